@@ -1,0 +1,25 @@
+"""Thin helpers over Dask: rows in blocks, and where their tasks run."""
+
+from dal.blocks.collection import Blocks, Inbox, in_parallel
+from dal.blocks.draws import uniform
+from dal.blocks.exchange import Routes, by_owner
+from dal.blocks.run import current_client, in_this_process, one_blas_thread
+from dal.blocks.sizes import block_rows, even_sizes, evenly_spaced, spans, strips, waves
+
+__all__ = [
+    "Blocks",
+    "Inbox",
+    "Routes",
+    "block_rows",
+    "by_owner",
+    "current_client",
+    "even_sizes",
+    "evenly_spaced",
+    "in_parallel",
+    "in_this_process",
+    "one_blas_thread",
+    "spans",
+    "strips",
+    "uniform",
+    "waves",
+]

@@ -1,0 +1,165 @@
+"""Rows in blocks: a lazy Dask task graph with one task for each block."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add, getitem
+from typing import Any, Self
+from uuid import uuid4
+
+import dask
+import numpy as np
+from dask.optimization import cull
+from dask.task_spec import DataNode, List, Task, TaskRef
+from dask.utils import funcname
+
+from dal.blocks import run
+from dal.blocks.sizes import spans
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """Block i stands for `sizes[i]` consecutive rows. Its value is usually an array of them.
+
+    Tasks must be pure and must not change their arguments: Dask may run one again.
+    """
+
+    graph: run.Graph
+    keys: list[Any]
+    sizes: list[int]
+
+    @classmethod
+    def of(cls, values: Sequence[Any], sizes: Sequence[int] | None = None) -> Self:
+        """Blocks from values that are already here."""
+        keys = _new_keys("values", len(values))
+        graph = {key: DataNode(key, value) for key, value in zip(keys, values, strict=True)}
+        return cls(graph, keys, [len(v) for v in values] if sizes is None else list(sizes))
+
+    @classmethod
+    def load(cls, function: Callable[..., Any], items: Sequence[Any], sizes: Sequence[int]) -> Self:
+        """Block i is `function(items[i])`."""
+        keys = _new_keys(funcname(function), len(items))
+        tasks = (Task(k, run.call, function, i) for k, i in zip(keys, items, strict=True))
+        return cls({task.key: task for task in tasks}, keys, list(sizes))
+
+    @classmethod
+    def from_dask(cls, array: Any) -> Self:
+        """The row chunks of a two-dimensional Dask array."""
+        (whole_rows,) = dask.optimize(array.rechunk({1: -1}))
+        keys = [row[0] for row in whole_rows.__dask_keys__()]
+        return cls(dict(whole_rows.__dask_graph__()), keys, list(whole_rows.chunks[0]))
+
+    @classmethod
+    def chain(cls, parts: Sequence["Blocks"]) -> Self:
+        """The blocks of all parts, one after the other."""
+        graph = {key: task for part in parts for key, task in part.graph.items()}
+        return cls(graph, [k for p in parts for k in p.keys], [s for p in parts for s in p.sizes])
+
+    @property
+    def n_rows(self) -> int:
+        return sum(self.sizes)
+
+    @property
+    def starts(self) -> np.ndarray:
+        """The first row of each block, and then the number of rows."""
+        return np.cumsum([0, *self.sizes])
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, which: slice | Sequence[int]) -> "Blocks":
+        chosen = range(len(self))[which] if isinstance(which, slice) else which
+        return Blocks(self.graph, [self.keys[i] for i in chosen], [self.sizes[i] for i in chosen])
+
+    def split(self, per_row: np.ndarray) -> "Blocks":
+        """An array with one entry a row, cut to line up with these blocks."""
+        return Blocks.of([per_row[span] for span in spans(self.sizes)])
+
+    def each(self, per_block: Iterable[Any]) -> "Blocks":
+        """One small value for each of these blocks."""
+        return Blocks.of(list(per_block), self.sizes)
+
+    def map(self, function: Callable[..., Any], *args: Any) -> "Blocks":
+        """Block i is `function(block i, *args)`.
+
+        An argument that is `Blocks` gives its block i, or its only block. An `Inbox` gives what
+        was sent to block i. Anything else is passed as it is.
+        """
+        graph = dict(self.graph)
+        for arg in args:
+            if isinstance(arg, Blocks | Inbox):
+                graph.update(arg.graph)
+        keys = _new_keys(funcname(function), len(self))
+        for index, key in enumerate(keys):
+            given = (_argument(arg, index) for arg in (self, *args))
+            graph[key] = Task(key, run.call, function, *given)
+        return Blocks(graph, keys, self.sizes)
+
+    def field(self, name: Any) -> "Blocks":
+        """One entry of every block's dict or tuple."""
+        return self.map(getitem, name)
+
+    def summed(self) -> "Blocks":
+        """One block: the sum of all, in block order so that rounding does not vary."""
+        (key,) = _new_keys("sum", 1)
+        task = Task(key, reduce, add, List(*map(TaskRef, self.keys)))
+        return Blocks({**self.graph, key: task}, [key], [1])
+
+    def persist(self) -> "Blocks":
+        """Compute the blocks and keep them where they were computed."""
+        return Blocks(run.persist(self._needed(), self.keys), self.keys, self.sizes)
+
+    def compute(self) -> list[Any]:
+        return run.compute(self._needed(), self.keys)
+
+    def gather(self) -> np.ndarray:
+        """All rows as one array. Meant for a few scalars a row."""
+        return np.concatenate(self.compute())
+
+    def total(self) -> Any:
+        return self.summed().compute()[0]
+
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        """Some rows as one array, in the order asked for."""
+        order = np.argsort(rows, kind="stable")
+        pieces = np.split(rows[order], np.searchsorted(rows[order], self.starts[1:-1]))
+        local = self.each(p - start for p, start in zip(pieces, self.starts, strict=False))
+        wanted = [index for index, piece in enumerate(pieces) if len(piece)] or [0]
+        return self.map(getitem, local)[wanted].gather()[np.argsort(order)]
+
+    def _needed(self) -> run.Graph:
+        return cull(self.graph, self.keys)[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Inbox:
+    """An argument of `Blocks.map`: block i gets `[outbox[i] for outbox in outboxes]`."""
+
+    outboxes: Blocks
+
+    @property
+    def graph(self) -> run.Graph:
+        return self.outboxes.graph
+
+
+def in_parallel(function: Callable[..., Any], items: Sequence[Any]) -> list[Any]:
+    """`[function(item) for item in items]`, a task each."""
+    return Blocks.load(function, items, [1] * len(items)).compute()
+
+
+def _new_keys(name: str, count: int) -> list[Any]:
+    # Unique names keep a cluster from serving an earlier result for a stored array that changed.
+    unique = f"{name.strip('_')}-{uuid4().hex}"
+    return [(unique, index) for index in range(count)]
+
+
+def _addressed_to(index: int, outboxes: list[Any]) -> list[Any]:
+    return [outbox[index] for outbox in outboxes]
+
+
+def _argument(arg: Any, index: int) -> Any:
+    if isinstance(arg, Blocks):
+        return TaskRef(arg.keys[index if len(arg) > 1 else 0])
+    if isinstance(arg, Inbox):
+        return Task(None, _addressed_to, index, List(*map(TaskRef, arg.outboxes.keys)))
+    return arg

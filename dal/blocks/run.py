@@ -1,0 +1,100 @@
+"""Runs a task graph on the current Dask client, or else on Dask's threads."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+import dask.local
+import dask.threaded
+from dask.task_spec import DataNode
+from threadpoolctl import ThreadpoolController
+
+from dal import progress
+
+Graph = dict[Any, Any]
+
+_local_scheduler: ContextVar[Callable[..., Any] | None] = ContextVar("scheduler", default=None)
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (it loads a second BLAS, which must be found too)
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS sums in an order that depends on its thread count, which must not change a result.
+
+    The limit is process-wide, so the first thread in sets it and the last one out lifts it.
+    """
+    with _blas_lock:
+        _blas_limits.append(None if _blas_limits else _thread_pools().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            if limit := _blas_limits.pop():
+                limit.restore_original_limits()
+
+
+@contextmanager
+def in_this_process(threads: bool = True) -> Iterator[None]:
+    """Keep the work inside off the cluster, such as reading a file that only this host has."""
+    token = _local_scheduler.set(dask.threaded.get if threads else dask.local.get_sync)
+    try:
+        yield
+    finally:
+        _local_scheduler.reset(token)
+
+
+def current_client() -> Any:
+    """The `distributed.Client` that work goes to, or None."""
+    if _local_scheduler.get() or "distributed" not in sys.modules:
+        return None
+    try:
+        return sys.modules["distributed"].Client.current()
+    except ValueError:
+        return None
+
+
+def call(function: Callable[..., Any], *args: Any) -> Any:
+    """The body of every task. Blocks that it computes in turn stay on its own thread."""
+    with one_blas_thread(), in_this_process(threads=False), progress.listening(None):
+        return function(*args)
+
+
+def compute(graph: Graph, keys: list[Any]) -> list[Any]:
+    if client := current_client():
+        return client.gather(_finished(client.get(graph, keys, sync=False)))
+
+    def after_task(key: Any, result: Any, graph: Graph, state: Any, worker: Any) -> None:
+        done = len(state["finished"])
+        progress.report(done, done + sum(len(state[s]) for s in ("ready", "waiting", "running")))
+
+    get = _local_scheduler.get() or dask.threaded.get
+    return list(get(graph, keys, callbacks=[(None, None, None, after_task, None)]))
+
+
+def persist(graph: Graph, keys: list[Any]) -> Graph:
+    """A graph of the finished values of `keys`, which stay where they were computed."""
+    if client := current_client():
+        return dict(zip(keys, _finished(client.get(graph, keys, sync=False)), strict=True))
+    return {k: DataNode(k, value) for k, value in zip(keys, compute(graph, keys), strict=True)}
+
+
+def _finished(futures: list[Any]) -> list[Any]:
+    from distributed import as_completed
+
+    for done, future in enumerate(as_completed(futures), start=1):
+        if future.status != "finished":
+            future.result()
+        progress.report(done, len(futures))
+    return list(futures)

@@ -1,0 +1,43 @@
+"""How much a task or a pass holds at once. Sizes follow from the data, never from the machine."""
+
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+BLOCK_ROWS = 65_536
+BLOCK_BYTES = 48 << 20
+# What one pass over all blocks may hold, such as the iterate of a solve.
+WAVE_BYTES = 256 << 20
+# Temporaries of this size stay in the processor's cache.
+STRIP_BYTES = 1 << 20
+
+
+def block_rows(columns: int) -> int:
+    """Rows in a typical block of float32 features."""
+    return min(BLOCK_ROWS, max(2048, BLOCK_BYTES // (4 * columns)))
+
+
+def even_sizes(count: int, most: int) -> list[int]:
+    """The fewest near-equal sizes of at most `most` that add up to `count`."""
+    parts = max(1, -(-count // most))
+    return [count // parts + (part < count % parts) for part in range(parts)]
+
+
+def spans(sizes: list[int]) -> list[slice]:
+    return [slice(start, stop) for start, stop in pairwise(accumulate(sizes, initial=0))]
+
+
+def strips(rows: int, columns: int) -> list[slice]:
+    """Runs of rows whose float32 temporaries of this width are small."""
+    return spans(even_sizes(rows, max(256, STRIP_BYTES // (4 * max(1, columns)))))
+
+
+def waves(count: int, floats_each: int) -> list[slice]:
+    """Groups of columns or blocks, each small enough for one pass."""
+    return spans(even_sizes(count, max(1, WAVE_BYTES // (4 * max(1, floats_each)))))
+
+
+def evenly_spaced(count: int, most: int) -> np.ndarray:
+    """Up to `most` sorted positions: one drawn from each equal stretch, so no period aliases."""
+    edges = np.linspace(0, count, min(count, most) + 1).astype(np.int64)
+    return np.random.default_rng(0).integers(edges[:-1], edges[1:])

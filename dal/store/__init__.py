@@ -1,0 +1,6 @@
+"""Checksummed zarr arrays and atomically published records, by path or URL."""
+
+from dal.store.arrays import Spec, read_arrays, read_blocks, write_arrays, write_blocks
+from dal.store.folder import Folder
+
+__all__ = ["Folder", "Spec", "read_arrays", "read_blocks", "write_arrays", "write_blocks"]

@@ -1,0 +1,96 @@
+"""A folder of the store, and the one atomic step that every commit rests on."""
+
+import json
+import os
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+from uuid import uuid4
+
+import fsspec
+
+from dal.errors import DalError, DamagedError
+
+
+@dataclass(frozen=True)
+class Folder:
+    """Holds only an absolute path, so that it can travel to a worker."""
+
+    path: str
+
+    @classmethod
+    def at(cls, location: str | os.PathLike[str]) -> Self:
+        protocol, path = fsspec.core.split_protocol(os.fspath(location))
+        if protocol not in (None, "file"):
+            raise DalError(f"a study must be a folder on a disk; {protocol}:// is not supported")
+        return cls(str(Path(path).expanduser().absolute()))
+
+    @property
+    def files(self) -> fsspec.AbstractFileSystem:
+        return fsspec.filesystem("file")
+
+    def __truediv__(self, name: str) -> "Folder":
+        return Folder(f"{self.path}/{name}")
+
+    def exists(self) -> bool:
+        return self.files.exists(self.path)
+
+    def names(self) -> list[str]:
+        """What lies directly inside; nothing if the folder does not exist."""
+        try:
+            return sorted(path.rsplit("/", 1)[-1] for path in self.files.ls(self.path))
+        except FileNotFoundError:
+            return []
+
+    def remove(self) -> None:
+        """Delete this folder or file, as far as nobody else has yet."""
+        with suppress(FileNotFoundError):
+            self.files.rm(self.path, recursive=True)
+
+    def make_durable(self) -> None:
+        """Flush everything inside, and the entries that lead to it, to the disk."""
+        root = Path(self.path)
+        for path in [*root.rglob("*"), root, root.parent, root.parent.parent]:
+            _flush(path)
+
+    def publish(self, name: str, record: Any) -> bool:
+        """Create the record `name`, whole and durable. False if somebody else already has."""
+        folder = Path(self.path)
+        folder.mkdir(parents=True, exist_ok=True)
+        draft = folder / f".draft-{uuid4().hex}"
+        try:
+            draft.write_text(json.dumps({"crc32": _checksum(record), "record": record}, indent=1))
+            _flush(draft)
+            os.link(draft, folder / name)
+        except FileExistsError:
+            return False
+        finally:
+            draft.unlink(missing_ok=True)
+        _flush(folder)
+        _flush(folder.parent)
+        return True
+
+    def read(self, name: str) -> Any:
+        """A published record. Raises FileNotFoundError if there is none."""
+        path = (self / name).path
+        try:
+            sealed = json.loads(self.files.cat_file(path))
+            if sealed["crc32"] == _checksum(sealed["record"]):
+                return sealed["record"]
+        except (ValueError, KeyError, TypeError):
+            pass
+        raise DamagedError(path, "its checksum does not match")
+
+
+def _checksum(record: Any) -> int:
+    return zlib.crc32(json.dumps(record).encode())
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
