@@ -1,0 +1,167 @@
+"""Pools that are arrays: NumPy's in memory or in files, zarr's and Dask's."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import IO, Any
+from zipfile import ZipFile
+
+import numpy as np
+import pyarrow as pa
+
+from dal.blocks import Blocks, block_rows, even_sizes, spans
+from dal.errors import DalError, listed
+from dal.formats.columns import Wanted, find_column
+from dal.formats.ids import checked_ids
+from dal.formats.paths import reading
+from dal.formats.pool import Pool, check_shape
+
+Shape = tuple[int, ...]
+
+
+def from_memory(source: Any) -> Pool:
+    if np.ma.isMaskedArray(source):
+        source = source.astype(np.float64).filled(np.nan)
+    try:
+        array = np.asarray(source)
+        array = np.array(array.tolist()) if array.dtype == object else array
+        array = array.astype(np.float64) if array.dtype == object and array.ndim else array
+    except (ValueError, TypeError) as error:
+        raise DalError(_why_not_an_array(source) or f"the pool is not numeric: {error}") from None
+    _check_array(array.shape, array.dtype, "the pool")
+    return _sliced(array.__getitem__, array.shape)
+
+
+def from_dask(array: Any) -> Pool:
+    if not hasattr(array, "chunks"):
+        raise DalError("the pool is a Dask collection but no array; pass its .to_dask_array()")
+    if np.isnan(array.shape).any():
+        array = array.copy().compute_chunk_sizes()
+    _check_array(array.shape, array.dtype, "the pool")
+    sizes = even_sizes(array.shape[0], block_rows(array.shape[1]))
+    rows = Blocks.from_dask(array.rechunk((tuple(sizes), -1))).map(_plain)
+    return Pool(rows, array.shape[1], local=False)
+
+
+def from_npy(path: Path, wanted: Wanted, scratch: Path) -> Pool:
+    wanted.refuse_names(path)
+    with path.open("rb") as file:
+        _check_array(*_npy_header(file, path), path)
+    return _from_checked_npy(path)
+
+
+def from_npz(path: Path, wanted: Wanted, scratch: Path) -> Pool:
+    with ZipFile(path) as archive:
+        members = [name for name in archive.namelist() if name.endswith(".npy")]
+        headers = {name[:-4]: _npy_header(archive.open(name), path) for name in members}
+        name, id_name = _choose_arrays({n: h[0] for n, h in headers.items()}, wanted, path)
+        _check_array(*headers[name], path)
+        pool = _from_checked_npy(Path(archive.extract(f"{name}.npy", scratch)))
+        ids = np.load(archive.open(f"{id_name}.npy")) if id_name else None
+    return _named(pool, name, ids, path)
+
+
+def from_zarr(node: Any, wanted: Wanted, scratch: Path, source: object) -> Pool:
+    if hasattr(node, "shape"):
+        wanted.refuse_names(source)
+        return _from_zarr_array(node, scratch, source)
+    arrays = {name: m for name, m in node.members(max_depth=None) if hasattr(m, "shape")}
+    name, id_name = _choose_arrays({n: arrays[n].shape for n in sorted(arrays)}, wanted, source)
+    pool = _from_zarr_array(arrays[name], scratch, source)
+    return _named(pool, name, arrays[id_name][:] if id_name else None, source)
+
+
+def from_raw_file(path: Path, shape: Shape, dtype: Any, **layout: Any) -> Pool:
+    return _sliced(partial(_mapped_rows, path, shape=shape, dtype=dtype, **layout), shape)
+
+
+def _mapped_rows(path: Path, rows: slice, **layout: Any) -> np.ndarray:
+    # A mapping for each block lets its pages go when the block does.
+    return np.memmap(path, mode="r", **layout)[rows]
+
+
+def _from_checked_npy(path: Path) -> Pool:
+    array = np.load(path, mmap_mode="r")
+    order = "F" if np.isfortran(array) else "C"
+    return from_raw_file(path, array.shape, array.dtype, offset=array.offset, order=order)
+
+
+def _from_zarr_array(array: Any, scratch: Path, source: object) -> Pool:
+    _check_array(array.shape, array.dtype, source)
+    read = partial(_zarr_region, array, source)
+    most, (height, width) = block_rows(array.shape[1]), array.chunks
+    if min(height, array.shape[0]) <= most:
+        return _sliced(read, array.shape, most // height * height or most)
+    # Every block would decode the same tall chunks again, so they are decoded once, to disk.
+    copy = np.memmap(scratch / "rows", array.dtype, "w+", shape=array.shape)
+    for region in product(_steps(array.shape[0], height), _steps(array.shape[1], width)):
+        copy[region] = read(region)
+    return from_raw_file(scratch / "rows", array.shape, array.dtype)
+
+
+def _zarr_region(array: Any, source: object, region: Any) -> np.ndarray:
+    with reading(source, RuntimeError):
+        return array[region]
+
+
+def _steps(count: int, step: int) -> list[slice]:
+    return [slice(start, min(count, start + step)) for start in range(0, count, step)]
+
+
+def _sliced(read: Any, shape: Shape, step: int | None = None) -> Pool:
+    rows = _steps(shape[0], step) if step else spans(even_sizes(shape[0], block_rows(shape[1])))
+    return Pool(Blocks.load(read, rows, [r.stop - r.start for r in rows]).map(_plain), shape[1])
+
+
+def _plain(block: np.ndarray) -> np.ndarray:
+    dtype = np.uint8 if block.dtype == bool else block.dtype.newbyteorder("=")
+    return np.ascontiguousarray(block, dtype)
+
+
+def _check_array(shape: Shape, dtype: np.dtype, source: object) -> None:
+    if dtype.kind not in "biuf":
+        held = "text" if dtype.kind in "UST" else f"values of type {dtype}"
+        raise DalError(f"{source} holds {held}; a pool holds real numbers")
+    check_shape(shape, source)
+
+
+def _npy_header(file: IO[bytes], source: Path) -> tuple[Shape, np.dtype]:
+    npy = np.lib.format
+    read = (
+        npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    )
+    shape, _, dtype = read(file)
+    if dtype.hasobject:
+        raise DalError(f"{source} holds pickled objects, which could run code; save plain numbers")
+    return shape, dtype
+
+
+def _choose_arrays(
+    shapes: dict[str, Shape], wanted: Wanted, source: object
+) -> tuple[str, str | None]:
+    """The names of the features and the ids among several arrays."""
+    names = [find_column(name, list(shapes), source, "array") for name in wanted.features or ()]
+    names = names or [name for name, shape in shapes.items() if len(shape) == 2]
+    if not names:
+        raise DalError(f"{source} holds no two-dimensional array")
+    if len(names) > 1:
+        raise DalError(f"{source} holds the arrays {listed(names)}; choose one with --features")
+    return names[0], wanted.id_among(list(shapes), source, "array")
+
+
+def _named(pool: Pool, name: str, ids: np.ndarray | None, source: object) -> Pool:
+    if ids is None:
+        return replace(pool, columns=[name])
+    if ids.shape != (pool.rows.n_rows,):
+        raise DalError(f"{source} has {pool.rows.n_rows:,} rows but ids of shape {ids.shape}")
+    given = pa.array(ids if ids.dtype.kind in "iuf" else ids.tolist())
+    return replace(pool, columns=[name], ids=checked_ids(pa.chunked_array([given]), source))
+
+
+def _why_not_an_array(rows: Any) -> str | None:
+    lengths = np.array([len(row) if hasattr(row, "__len__") else 1 for row in rows])
+    odd = np.flatnonzero(lengths != lengths[0])
+    if not len(odd):
+        return None
+    return f"the pool is ragged: row 0 has {lengths[0]} values, unlike rows {listed(odd)}"

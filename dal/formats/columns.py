@@ -1,0 +1,130 @@
+"""Which columns of a table are its ids and its features."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from dal.errors import DalError, DalWarning, listed, nearest_hint
+
+# Names of columns that say which row this is, or what the answer is.
+_NOT_A_FEATURE = re.compile(
+    r"|unnamed( \d+)+|index level \d+|level \d|(.* )?(ids?|idx|uid|labels?|targets?|class)"
+    r"|index|key|row|row (no|num|number|index)|category|cluster|fold|split|predicted"
+    r"|y( true| pred| train| test)?"
+)
+# A run of consecutive integers this long is no accident.
+_COUNTER_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns that the user named."""
+
+    id_column: str | None
+    features: list[str] | None
+
+    @classmethod
+    def of(cls, id_column: Any, features: str | Sequence[Any] | None) -> Self:
+        features = [features] if isinstance(features, str) else features
+        names = None if features is None else [str(name) for name in features]
+        if names == []:
+            raise DalError("--features names no column")
+        return cls(None if id_column is None else str(id_column), names)
+
+    def refuse_names(self, source: object) -> None:
+        if self.id_column is not None or self.features:
+            option = "--features" if self.features else "--id-column"
+            raise DalError(f"{source} is an array without named columns, so {option} cannot apply")
+
+    def id_among(self, names: list[str], source: object, kind: str = "column") -> str | None:
+        if self.id_column is None and not matching("id", names):
+            return None
+        return find_column("id" if self.id_column is None else self.id_column, names, source, kind)
+
+
+def words(name: str) -> str:
+    """A column's name without case or punctuation: `User_ID` and `userId` give `user id`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return " ".join(re.findall(r"[^\W_]+", spaced)).casefold()
+
+
+def matching(name: str, names: Sequence[str]) -> list[str]:
+    """The columns of that name, or failing that, of that name spelled another way."""
+    if name in names:
+        return [name] * names.count(name)
+    return [other for other in names if words(other) == words(name)]
+
+
+def find_column(name: str, names: Sequence[str], source: object, kind: str = "column") -> str:
+    found = matching(name, names)
+    if not found:
+        hint = nearest_hint(name, names)
+        raise DalError(f"{source} has no {kind} {name!r}{hint}; it has {listed(names, 8)}")
+    if len(found) > 1:
+        raise DalError(f"{source} has {len(found)} {kind}s called {name!r}; rename all but one")
+    return found[0]
+
+
+def is_vector(kind: pa.DataType) -> bool:
+    return hasattr(kind, "value_field") and is_number(kind.value_type)
+
+
+def is_number(kind: pa.DataType) -> bool:
+    tests = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_boolean)
+    return any(test(kind) for test in tests)
+
+
+def choose_columns(head: pa.Table, wanted: Wanted, source: object) -> tuple[str | None, list[str]]:
+    """The id column and the feature columns, from a table's first rows."""
+    names = head.column_names
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise DalError(f"{source} has several columns called {listed(repeated)}; rename them")
+    id_name = wanted.id_among(names, source)
+    if wanted.features is None:
+        return id_name, _default_features(head.drop_columns([id_name] * (id_name in names)), source)
+    features = list(dict.fromkeys(find_column(name, names, source) for name in wanted.features))
+    if id_name in features:
+        raise DalError(f"column {id_name!r} of {source} is the id, so it cannot be a feature")
+    return id_name, features
+
+
+def _default_features(head: pa.Table, source: object) -> list[str]:
+    names = head.column_names
+    vectors = [f.name for f in head.schema if is_vector(f.type) and not _has_other_role(f.name)]
+    if len(vectors) > 1:
+        raise DalError(f"{source} has vectors in {listed(vectors)}; choose with --features")
+    if vectors:
+        return vectors
+    numeric = [field.name for field in head.schema if is_number(field.type)]
+    coordinate = matching("y", numeric) if matching("x", numeric) else []
+    doubtful = {n for n in numeric if _has_other_role(n) or _counts_rows(head[n])} - {*coordinate}
+    features = [name for name in numeric if name not in doubtful]
+    if not features:
+        raise DalError(
+            f"{source} has no numeric feature column among {listed(names, 8) or 'its columns'}; "
+            "name the features with --features"
+        )
+    if doubtful:
+        warnings.warn(
+            f"left out {listed([n for n in numeric if n in doubtful])} of {source} as likely ids "
+            "or labels; to choose the columns yourself, use --features and --id-column",
+            DalWarning,
+            stacklevel=2,
+        )
+    return features
+
+
+def _has_other_role(name: str) -> bool:
+    return bool(_NOT_A_FEATURE.fullmatch(words(name)))
+
+
+def _counts_rows(column: pa.ChunkedArray) -> bool:
+    if len(column) < _COUNTER_ROWS or not pa.types.is_integer(column.type):
+        return False
+    return bool((np.diff(np.sort(column.to_numpy())) == 1).all())

@@ -1,0 +1,124 @@
+"""A pool's CSV file as a stream of batches of text."""
+
+import re
+from collections.abc import Iterator
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from dal.errors import DalError
+from dal.formats.columns import matching
+from dal.formats.delimited import Layout, find_layout
+from dal.formats.numerals import is_numeral, mostly_numeric, uses_decimal_comma
+from dal.limits import check_limit
+
+_BATCH_BYTES = 8 << 20
+# The cells, over all columns, from which the kinds of the columns are told.
+_SAMPLE_CELLS = 30_000
+
+
+class CsvPool:
+    def __init__(self, path: Path, id_column: str) -> None:
+        layout = find_layout(path, id_column)
+        self.path, self.separator = path, layout.separator
+        has_header = _has_header(layout, id_column, path)
+        rows = layout.sample if has_header else [layout.first, *layout.sample]
+        if not rows:
+            raise DalError(f"{path} has a header but no rows")
+        self._skipped = layout.second_line if has_header else layout.first_line
+        self.names = _names(layout.first if has_header else None, rows, path)
+        rows = rows[: max(20, _SAMPLE_CELLS // len(self.names))]
+        cells = [[row[i] if i < len(row) else "" for row in rows] for i in range(len(self.names))]
+        self._cells = dict(zip(self.names, cells, strict=True))
+
+    def head(self) -> pa.Table:
+        """A stand-in for the first rows that has the columns' types, and any integers."""
+        return pa.table([_typed(self._cells[name]) for name in self.names], self.names)
+
+    def decimal_comma(self, names: list[str]) -> bool:
+        return uses_decimal_comma([c for name in names for c in self._cells[name]], self.separator)
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        uneven: list[Any] = []
+
+        def skip_if_blank(row: Any) -> str:
+            if not row.text.replace(self.separator, "").strip():
+                return "skip"
+            uneven.append(row)
+            return "error"
+
+        try:
+            yield from map(_without_blank_rows, self._reader(skip_if_blank))
+        except pa.ArrowInvalid:
+            if not uneven:
+                raise
+            raise DalError(
+                f"{self.path} has {len(self.names)} columns, but {uneven[0].actual_columns} "
+                f"in the line that starts {uneven[0].text[:40]!r}"
+            ) from None
+
+    def _reader(self, on_uneven_row: Any) -> Any:
+        return pyarrow.csv.open_csv(
+            self.path,
+            pyarrow.csv.ReadOptions(
+                skip_rows=self._skipped, column_names=self.names, block_size=_BATCH_BYTES
+            ),
+            pyarrow.csv.ParseOptions(
+                self.separator, newlines_in_values=True, invalid_row_handler=on_uneven_row
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.string())),
+        )
+
+
+def _has_header(layout: Layout, id_column: str, path: Path) -> bool:
+    first, second = layout.first, next(iter(layout.sample), [])
+    numerals = [cell for cell in first if is_numeral(cell)]
+    if not numerals or matching(id_column, first):
+        return True
+    if numerals == [str(index) for index in range(len(numerals))]:  # as pandas names columns
+        return True
+    if any(not is_numeral(a) and is_numeral(b) for a, b in zip(first, second, strict=False)):
+        named = sum(cell[:1].isalpha() and cell.lower() not in ("nan", "inf") for cell in first)
+        if named or not first[0]:
+            return True
+    elif len(numerals) == len(list(filter(None, first))):
+        whole = [all(cell.isdigit() for cell in row if cell) for row in (first, second)]
+        if whole != [True, False]:
+            return False
+    raise DalError(
+        f"cannot tell whether line {layout.first_line + 1} of {path} is a header or "
+        "a row; give every column a name that is not a number"
+    )
+
+
+def _names(header: list[str] | None, rows: list[list[str]], path: Path) -> list[str]:
+    if header is None:
+        check_limit("columns", len(rows[0]))
+        return [str(index) for index in range(len(rows[0]))]
+    # Separators that end the header alone, or the rows alone, hold nothing.
+    width = len(rows[0])
+    if not any(header[width:]) and not any(rows[0][len(header) :]):
+        header = (header + [""] * width)[:width]
+    check_limit("columns", len(header) - 1 if len(header) > 20_000 else 0)
+    return [name or f"Unnamed: {index}" for index, name in enumerate(header)]
+
+
+def _typed(cells: list[str]) -> pa.Array:
+    if all(re.fullmatch(r"\d{1,18}", cell, re.ASCII) for cell in cells):
+        return pa.array(map(int, cells), pa.int64())
+    if 2 * sum(bool(re.match(r"\[\s*[-+]?\d", cell)) for cell in cells) >= len(cells):
+        return pa.nulls(len(cells), pa.list_(pa.float64()))
+    return pa.nulls(len(cells), pa.float64() if mostly_numeric(cells) else pa.string())
+
+
+def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
+    def blank(column: pa.Array) -> pa.Array:
+        return pc.equal(pc.utf8_trim_whitespace(column), "")
+
+    if not pc.any(blank(batch.column(0))).as_py():
+        return batch
+    return batch.filter(pc.invert(reduce(pc.and_, map(blank, batch.columns))))

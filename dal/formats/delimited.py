@@ -1,0 +1,83 @@
+"""Where the table lies in a CSV file: its separator, its header and its first rows."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from dal.errors import DalError
+from dal.formats.columns import words
+
+_SEPARATORS = ",;\t|"
+_SAMPLE_CHARACTERS = 1 << 20
+_SAMPLE_LINES = 1000
+# How far down a header is looked for.
+_TOP_LINES = 40
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    # The first row of the table, usually its header, and some of the rows below it.
+    first: list[str]
+    sample: list[list[str]]
+    # The lines above the first row, and above the second.
+    first_line: int
+    second_line: int
+
+
+def find_layout(path: Path, landmark: str) -> Layout:
+    """The table starts at the row that has the cell `landmark`, or else at the first full row."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        lines = file.readlines(_SAMPLE_CHARACTERS)[:_SAMPLE_LINES]
+        lines += [file.readline(), file.readline()]  # rows can be longer than the sample
+    if "\0" in lines[0]:
+        raise UnicodeError
+    separator = _separator(lines[:_TOP_LINES])
+    rows = _filled_rows(lines, separator)
+    if not rows:
+        raise DalError(f"{path} is empty")
+    top = [cells for cells, *_ in rows[:_TOP_LINES]]
+    start = _start(top, words(landmark))
+    cells, first_line, second_line = rows[start]
+    return Layout(separator, cells, [row[0] for row in rows[start + 1 :]], first_line, second_line)
+
+
+def _filled_rows(lines: list[str], separator: str) -> list[tuple[list[str], int, int]]:
+    """Each row that is not blank, with the line where it starts and the one after its end."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows, line = [], 0
+    for cells in reader:
+        if any(cells := [cell.strip() for cell in cells]):
+            rows.append((cells, line, reader.line_num))
+        line = reader.line_num
+    return rows
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that cuts most lines into the same number of cells."""
+    # Without quoted text, which may hold any separator.
+    bare = re.sub(r'"[^"]*"', "", "".join(lines)).splitlines()
+
+    def agreement(separator: str) -> tuple[int, bool]:
+        counts = Counter(line.count(separator) for line in bare if separator in line)
+        # A comma loses a tie: beside another separator it is a decimal mark.
+        return max(counts.values(), default=0), separator != ","
+
+    best = max(_SEPARATORS, key=agreement)
+    return best if agreement(best)[0] > 1 or best in "".join(bare[:1]) else ","
+
+
+def _start(rows: list[list[str]], landmark: str) -> int:
+    filled = [sum(map(bool, cells)) for cells in rows]
+    usual = Counter(filled[::-1]).most_common(1)[0][0]
+    # pandas leaves the name of its index empty.
+    full = (i for i, cells in enumerate(rows) if filled[i] + (not cells[0]) >= usual)
+    first_full = next(full)
+    for index, cells in enumerate(rows):
+        if landmark in map(words, cells):
+            return index
+        if index >= first_full and any(re.fullmatch(r"[-+]?\d*[.,]\d+", cell) for cell in cells):
+            break  # the values have begun, so a later `landmark` is one of them
+    return first_full

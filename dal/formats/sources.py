@@ -1,0 +1,73 @@
+"""Opens a pool of any kind."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+from dal import progress
+from dal.errors import DalError
+from dal.formats import array_pools, table_pools
+from dal.formats.columns import Wanted
+from dal.formats.paths import DELIMITED, PARQUET, existing, reading
+from dal.formats.pool import Pool, check_finite
+
+_BY_SUFFIX = {
+    ".npy": array_pools.from_npy,
+    ".npz": array_pools.from_npz,
+    **dict.fromkeys(PARQUET, table_pools.from_parquet),
+    **dict.fromkeys(DELIMITED, table_pools.from_csv),
+}
+_ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
+
+
+@contextmanager
+def open_pool(
+    source: Any, *, id_column: str | None = None, features: str | Sequence[Any] | None = None
+) -> Iterator[Pool]:
+    """The validated pool in a file, a folder, an array or a DataFrame.
+
+    Its rows can be computed only inside the `with` block, which may hold a temporary copy.
+    """
+    wanted = Wanted.of(id_column, features)
+    path = existing(source) if isinstance(source, str | os.PathLike) else None
+    with TemporaryDirectory(prefix="dal-") as scratch:
+        with progress.stage("Reading the pool"):
+            if path:
+                with reading(path):
+                    pool = _from_path(path, wanted, Path(scratch))
+            else:
+                pool = _from_object(source, wanted, Path(scratch))
+            check_finite(pool, path or "the pool")
+        yield pool
+
+
+def _from_path(path: Path, wanted: Wanted, scratch: Path) -> Pool:
+    if path.is_dir():
+        if any((path / mark).exists() for mark in _ZARR_MARKS):
+            import zarr
+
+            return array_pools.from_zarr(zarr.open(path, mode="r"), wanted, scratch, path)
+        return table_pools.from_parquet(path, wanted, scratch)
+    if path.suffix.lower() not in _BY_SUFFIX:
+        raise DalError(f"{path} is not a pool; give a zarr folder or {', '.join(_BY_SUFFIX)}")
+    return _BY_SUFFIX[path.suffix.lower()](path, wanted, scratch)
+
+
+def _from_object(source: Any, wanted: Wanted, scratch: Path) -> Pool:
+    if isinstance(source, pd.DataFrame | pd.Series):
+        return table_pools.from_frame(pd.DataFrame(source), wanted, scratch)
+    # Told apart by module, so that a library is imported only by those who use it.
+    module = type(source).__module__
+    if module.startswith("zarr"):
+        return array_pools.from_zarr(source, wanted, scratch, "the pool")
+    wanted.refuse_names("the pool")
+    if module.startswith("scipy.sparse"):
+        raise DalError("the pool is a sparse matrix; reduce it first, such as by TruncatedSVD")
+    if hasattr(source, "__dask_graph__"):
+        return array_pools.from_dask(source)
+    return array_pools.from_memory(source)

@@ -1,0 +1,77 @@
+"""Reads a table that fits in memory: labels, ids or probabilities."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from dal.errors import DalError
+from dal.formats.columns import matching
+from dal.formats.delimited import Layout, find_layout
+from dal.formats.numerals import is_numeral, uses_decimal_comma
+from dal.formats.paths import DELIMITED, PARQUET, PathLike, existing, reading
+from dal.formats.spreadsheets import unguarded
+
+
+def read_table(path: PathLike, *, keys: Sequence[str] = ("id", "label")) -> pd.DataFrame:
+    """Parquet with its own types, or CSV with every cell as text.
+
+    The first of `keys` marks the header of a CSV file. Outside `keys`, decimal commas become
+    points.
+    """
+    path = existing(path)
+    with reading(path):
+        if path.suffix.lower() in PARQUET:
+            # Arrow's types keep integers with gaps from turning into floats.
+            return pq.read_table(path).to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+        if path.suffix.lower() not in (*DELIMITED, ""):
+            raise DalError(f"cannot read {path}; save it as {', '.join(DELIMITED)} or .parquet")
+        return _read_delimited(path, keys)
+
+
+def _read_delimited(path: Path, keys: Sequence[str]) -> pd.DataFrame:
+    layout = find_layout(path, keys[0])
+    names = unguarded(pa.array(layout.first)).to_pylist()
+    cells = _cells(path, layout)
+    columns = [unguarded(pa.array(column)) for _, column in cells.items()]
+    beyond = [index for index in range(len(columns)) if index >= len(names) or not names[index]]
+    for index in beyond:
+        if index and (filled := pc.index(pc.not_equal(columns[index], ""), True).as_py()) >= 0:
+            line = layout.separator.join(cells.iloc[filled]).rstrip(layout.separator)
+            raise DalError(
+                f"{path} has more cells than column names in the line {line[:60]!r}; "
+                f"name every column, and quote text that holds {layout.separator!r}"
+            )
+    verbatim = {name for key in keys for name in matching(key, names)}
+    kept = [
+        column if name in verbatim else _with_decimal_points(column, layout.separator)
+        for name, column in zip(names, columns, strict=False)
+        if name
+    ]
+    return pa.table(kept, list(filter(None, names))).to_pandas()
+
+
+def _cells(path: Path, layout: Layout) -> pd.DataFrame:
+    """The rows below the header that are not blank."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        for _ in range(layout.second_line):
+            file.readline()
+        cells = pd.read_csv(
+            file,
+            sep=layout.separator,
+            names=range(max(map(len, [layout.first, *layout.sample]))),
+            dtype="str",
+            na_filter=False,
+            skipinitialspace=True,
+        )
+    return cells[(cells != "").any(axis=1)]
+
+
+def _with_decimal_points(column: pa.Array, separator: str) -> pa.Array:
+    sample = list(filter(None, column[:1000].to_pylist()))
+    if all(map(is_numeral, sample)) and uses_decimal_comma(sample, separator):
+        return pc.replace_substring_regex(column, r"^([-+]?\d*),(\d+([eE][-+]?\d+)?)$", r"\1.\2")
+    return column

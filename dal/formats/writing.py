@@ -1,0 +1,116 @@
+"""Writes batches and predictions."""
+
+import codecs
+import csv
+import io
+import os
+from pathlib import Path
+from typing import IO
+from uuid import uuid4
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from dal.errors import DalError
+from dal.formats.paths import PARQUET, PathLike
+from dal.formats.spreadsheets import guarded
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+# These name things, so they are written as Python spells them, and never rounded.
+_NAMES = ("id", "label", "predicted")
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuse a path that `write_table` would fail on, before anything is computed for it."""
+    path = Path(path).expanduser()
+    if path.is_dir():
+        raise DalError(f"cannot write {path}: it is a folder")
+    if path.suffix.lower() not in (*_SEPARATORS, *PARQUET):
+        raise DalError(f"cannot write {path}: its name must end in .csv, .tsv or .parquet")
+    if not path.parent.is_dir():
+        raise DalError(f"cannot write {path}: the folder {path.parent} does not exist")
+    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise DalError(f"cannot write {path}: permission denied")
+
+
+def write_table(table: pd.DataFrame, path: PathLike) -> None:
+    """CSV, TSV or Parquet, by extension. The file appears whole or not at all."""
+    check_writable(path)
+    separator = _SEPARATORS.get(Path(path).suffix.lower())
+    target = Path(path).expanduser().resolve()
+    draft = target.with_name(f".dal-{uuid4().hex}")
+    try:
+        with draft.open("wb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            if separator:
+                _write_delimited(table, file, separator)
+            else:
+                pq.write_table(pa.table({str(n): _typed(c) for n, c in table.items()}), file)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise DalError(f"cannot write {path}: {error.strerror or error}") from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _write_delimited(table: pd.DataFrame, file: IO[bytes], separator: str) -> None:
+    names = guarded(pa.array([str(name) for name in table.columns])).to_pylist()
+    columns = [_for_text_file(column) for _, column in table.items()]
+    texts = [getattr(column, "dictionary", column) for column in [pa.array(names), *columns]]
+    texts = [text for text in texts if text.type in (pa.string(), pa.large_string())]
+    # Excel needs the mark to read UTF-8, and simple scripts trip over it.
+    if any(pc.all(pc.string_is_ascii(text)).as_py() is False for text in texts):
+        file.write(codecs.BOM_UTF8)
+    header = io.StringIO()
+    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(names)
+    file.write(header.getvalue().encode())
+    quote = any(pc.any(pc.match_substring_regex(t, r'^ |[,;|"\t\r\n]')).as_py() for t in texts)
+    options = pyarrow.csv.WriteOptions(
+        include_header=False,
+        batch_size=16_384,
+        delimiter=separator,
+        quoting_style="needed" if quote else "none",
+    )
+    pyarrow.csv.write_csv(pa.table(columns, names), file, options)
+
+
+def _for_text_file(column: pd.Series) -> pa.Array:
+    kind = column.dtype.kind
+    if kind == "f" and column.name not in _NAMES:
+        return _array(column).cast(pa.float32(), safe=False)
+    if kind in "iu":
+        return _array(column)
+    if isinstance(column.dtype, pd.StringDtype):
+        return guarded(_array(column))
+    return _spelled(column, guard=True)
+
+
+def _typed(column: pd.Series) -> pa.Array:
+    if column.dtype != object and not isinstance(column.dtype, pd.CategoricalDtype):
+        return _array(column)
+    column = column.astype(object)
+    if pd.api.types.infer_dtype(column) in ("string", "boolean", "floating"):
+        return _array(column)
+    if pd.api.types.infer_dtype(column) == "integer":
+        try:
+            return _array(column)
+        except (OverflowError, pa.ArrowException):
+            pass
+    return _spelled(column, guard=False).dictionary_decode()
+
+
+def _spelled(column: pd.Series, guard: bool) -> pa.DictionaryArray:
+    codes, values = pd.factorize(column)
+    texts = pa.array([str(value) for value in values.tolist()], pa.string())
+    return pa.DictionaryArray.from_arrays(codes, guarded(texts) if guard else texts, mask=codes < 0)
+
+
+def _array(column: pd.Series) -> pa.Array:
+    values = pa.array(column, from_pandas=True)
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
