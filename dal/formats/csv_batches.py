@@ -68,7 +68,7 @@ class CsvPool:
                 skip_rows=self._skipped, column_names=self.names, block_size=_BATCH_BYTES
             ),
             pyarrow.csv.ParseOptions(
-                self.separator, newlines_in_values=True, invalid_row_handler=on_uneven_row
+                delimiter=self.separator, newlines_in_values=True, invalid_row_handler=on_uneven_row
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.string())),
         )
