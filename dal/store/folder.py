@@ -49,10 +49,22 @@ class Folder:
         with suppress(FileNotFoundError):
             self.files.rm(self.path, recursive=True)
 
+    def remove_if_empty(self) -> None:
+        with suppress(OSError):
+            self.files.rmdir(self.path)
+
     def make_durable(self) -> None:
         """Flush everything inside, and the entries that lead to it, to the disk."""
         root = Path(self.path)
         for path in [*root.rglob("*"), root, root.parent, root.parent.parent]:
+            _flush(path)
+
+    def write(self, name: str, data: bytes) -> None:
+        """Create a durable file, under a name that nobody else uses."""
+        folder = Path(self.path)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+        for path in (folder / name, folder, folder.parent, folder.parent.parent):
             _flush(path)
 
     def publish(self, name: str, record: Any) -> bool:
@@ -82,6 +94,13 @@ class Folder:
         except (ValueError, KeyError, TypeError):
             pass
         raise DamagedError(path, "its checksum does not match")
+
+    def require(self, name: str) -> Any:
+        """A published record whose absence is damage."""
+        try:
+            return self.read(name)
+        except FileNotFoundError:
+            raise DamagedError((self / name).path, "the file is missing") from None
 
 
 def _checksum(record: Any) -> int:

@@ -1,0 +1,24 @@
+"""dal predict"""
+
+from argparse import Namespace
+from typing import Any
+
+from dal.cli.options import CLUSTER, add_cluster, add_command, keywords, open_study
+from dal.cli.screen import counted, say
+from dal.cli.standing import say_standing
+
+
+def register(commands: Any) -> None:
+    parser = add_command(commands, "predict", predict, "predict the label of every row")
+    parser.add_argument("--out", metavar="FILE", required=True, help="where to write them")
+    parser.add_argument("--model", metavar="NAME", default="auto", help="default: auto")
+    add_cluster(parser)
+
+
+def predict(options: Namespace) -> None:
+    """Write a prediction for every row, and mark the rows that are like no known class."""
+    study = open_study(options)
+    table = study.predict(**keywords(options, "model", "out", *CLUSTER))
+    novel = f"{int(table['novel'].sum()):,} marked novel"
+    say(f"Wrote predictions for {counted(len(table), 'row')} to {options.out}, with {novel}.")
+    say_standing(options.study, study.status())

@@ -1,0 +1,46 @@
+"""dal release and dal withdraw"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from dal.cli.options import add_command, open_study, whole
+from dal.cli.screen import counted, say
+from dal.cli.standing import say_standing
+from dal.errors import DalError
+
+
+def register(commands: Any) -> None:
+    parser = add_command(commands, "release", release, "free pending rows to be selected again")
+    _add_rows(parser)
+    parser.add_argument("--round", type=whole(1), metavar="K", help="only the rows of this round")
+    _add_rows(add_command(commands, "withdraw", withdraw, "retract labels, keeping their history"))
+
+
+def release(options: Namespace) -> None:
+    """Free pending rows: all of them, unless ids or a round are given."""
+    study = open_study(options)
+    freed = study.release(_rows(options), round=options.round)
+    say(f"Released {counted(len(freed), 'pending row')}.")
+    say_standing(options.study, study.status())
+
+
+def withdraw(options: Namespace) -> None:
+    """Retract the labels of some rows, which may then be selected again."""
+    study = open_study(options)
+    withdrawn = study.withdraw(_rows(options))
+    say(f"Withdrew {counted(len(withdrawn), 'label')}; the history keeps the old values.")
+    say_standing(options.study, study.status())
+
+
+def _add_rows(parser: ArgumentParser) -> None:
+    parser.add_argument("named", metavar="ID", nargs="*", default=[], help="ids of rows")
+    parser.add_argument("--ids", metavar="FILE", help="a file of ids, such as a batch")
+
+
+def _rows(options: Namespace) -> Path | list[str] | None:
+    if options.ids is None:
+        return options.named or None
+    if options.named:
+        raise DalError("give either ids or --ids FILE, not both")
+    return Path(options.ids)

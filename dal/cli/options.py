@@ -1,0 +1,48 @@
+"""Arguments that several commands share."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dal.study import Study
+
+CLUSTER = ("scheduler", "scheduler_file", "workers", "memory_limit")
+
+
+def add_command(
+    commands: Any, name: str, run: Callable[[Namespace], None], summary: str, study: bool = True
+) -> ArgumentParser:
+    parser = commands.add_parser(name, help=summary, description=run.__doc__)
+    parser.set_defaults(run=run)
+    if study:
+        parser.add_argument("study", metavar="STUDY", help="the study's folder")
+    return parser
+
+
+def add_cluster(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("where to compute (by default on threads, with no port open)")
+    add = group.add_argument
+    add("--workers", type=whole(1), metavar="N", help="start N local worker processes")
+    add("--memory-limit", metavar="SIZE", help="for each local worker, such as 4GB")
+    add("--scheduler", metavar="ADDRESS", help="use a running Dask cluster")
+    add("--scheduler-file", metavar="FILE", help="the same, by the file that its scheduler wrote")
+
+
+def keywords(options: Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in names}
+
+
+def whole(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise ArgumentTypeError(f"expected a whole number from {least}, not {text!r}")
+        return int(text)
+
+    return parse
+
+
+def open_study(options: Namespace) -> "Study":
+    from dal.study import Study
+
+    return Study.open(options.study)

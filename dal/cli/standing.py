@@ -1,0 +1,16 @@
+"""The lines that end a command: where the study stands, and what to do next."""
+
+from typing import Any
+
+from dal.cli.screen import say, say_next
+
+
+def say_standing(study: str, status: dict[str, Any]) -> None:
+    rows, labelled, pending = status["rows"], status["labelled"], status["pending"]
+    say(f"{labelled:,} of {rows:,} rows are labelled, and {pending:,} pending.")
+    if pending:
+        say_next("import the labels of the pending rows", "label", study, "FILE")
+    elif labelled < rows:
+        say_next("select a batch", "select", study, "-n", min(100, rows - labelled))
+    else:
+        say_next("write the labels out", "predict", study, "--out", "labels.csv")

@@ -1,0 +1,111 @@
+"""`--out` replaces a file, but never an input, nor one holding labels that the study lacks."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from dal.errors import DalError, listed
+from dal.formats import check_writable, locate, read_labels, read_table
+from dal.formats.classes import spelling
+from dal.formats.columns import matching
+from dal.study.snapshot import CACHE, OWN_FOLDERS, Snapshot
+
+_HEAD_BYTES = 1 << 16
+
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def describe_source(source: Any) -> dict[str, Any] | None:
+    """Enough to know a pool's file again, after it is edited or after it is moved."""
+    if not is_path(source):
+        return None
+    path = _resolved(source)
+    return {"path": str(path), "fingerprint": _fingerprint(path)}
+
+
+def check_out(out: Any, inputs: Iterable[Any], now: Snapshot, ids: pa.Array | None) -> None:
+    target = _resolved(out)
+    for source in filter(None, (segment["source"] for segment in now.manifest["segments"])):
+        moved = source["fingerprint"] and source["fingerprint"] == _fingerprint(target)
+        if moved or target.is_relative_to(source["path"]):
+            raise DalError(f"{out} is the study's pool, or part of it; choose another --out")
+    if any(target.is_relative_to(_resolved(given)) for given in filter(is_path, inputs)):
+        raise DalError(f"{out} is an input of this command; choose another --out")
+    if any(target.is_relative_to(_resolved((now.folder / own).path)) for own in OWN_FOLDERS):
+        raise DalError(f"{out} lies among the study's own files; choose another --out")
+    check_writable(out)
+    if target.is_file() and target.stat().st_size and not _is_last_predictions(target, now):
+        _check_labels_are_known(out, now, ids)
+
+
+def remember_predictions(out: Any, now: Snapshot) -> None:
+    """Replacing an untouched file of a million predictions then needs no parsing of it."""
+    with suppress(OSError):
+        _digest_file(now).write_text(_digest(_resolved(out)))
+
+
+def _is_last_predictions(target: Path, now: Snapshot) -> bool:
+    kept = _digest_file(now)
+    return kept.is_file() and kept.read_bytes() == _digest(target).encode()
+
+
+def _digest_file(now: Snapshot) -> Path:
+    return Path(now.folder.path, CACHE, "last-predictions.sha256")
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _check_labels_are_known(out: Any, now: Snapshot, ids: pa.Array | None) -> None:
+    try:
+        lacking = _labels_lacking(out, now, ids)
+    except DalError as error:
+        raise DalError(
+            f"{out} may hold labels that the study lacks ({error}); "
+            "move it away or choose another --out"
+        ) from None
+    if lacking:
+        raise DalError(
+            f"{out} holds labels that the study lacks, for the ids {listed(lacking)}; "
+            "import it with dal label, or choose another --out"
+        )
+
+
+def _labels_lacking(out: Any, now: Snapshot, ids: pa.Array | None) -> list[Any]:
+    """Looks in the column `label`, and in any other that labels were ever imported from."""
+    wanted = ["label", *now.manifest["label_columns"]]
+    table = read_table(out, keys=["id", *wanted])
+    lacking = []
+    for column in {found for name in wanted for found in matching(name, list(table.columns))}:
+        filled = table[table[column].notna() & (table[column].astype("str") != "")]
+        if filled.empty:
+            continue
+        labels = read_labels(filled, label_column=column)
+        positions = locate(labels["id"], ids, now.n_rows)
+        known = now.history.ever_given(positions)
+        for key, position, label in zip(labels["id"], positions, labels["label"], strict=True):
+            # pandas writes the class 1 as 1.0 in a column with gaps.
+            text = spelling(label)
+            if known.isdisjoint([(position, text), (position, text.removesuffix(".0"))]):
+                lacking.append(key)
+    return lacking
+
+
+def _resolved(location: Any) -> Path:
+    return Path(location).expanduser().resolve()
+
+
+def _fingerprint(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return f"{path.stat().st_size}:{hashlib.sha256(file.read(_HEAD_BYTES)).hexdigest()}"

@@ -1,0 +1,104 @@
+"""A study as of one manifest, and the commit that leads to the next."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, Self
+
+import pyarrow as pa
+
+from dal import __version__
+from dal.errors import DalError
+from dal.store import Folder
+from dal.store.manifests import COPIES, MANIFESTS, latest_number, publish_manifest, read_manifest
+from dal.store.tables import Part, extend_log
+from dal.study.history import SCHEMAS, History
+
+FORMAT = 1
+SEGMENTS, HISTORY, CACHE = "segments", "history", "cache"
+OWN_FOLDERS = (MANIFESTS, COPIES, SEGMENTS, HISTORY, CACHE)
+
+# For some logs, the columns of the records to add. A column left out is null.
+Records = dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """Never changes, and neither do the files that it names, so a reader needs no lock."""
+
+    folder: Folder
+    number: int
+    manifest: dict[str, Any]
+
+    @classmethod
+    def latest(cls, folder: Folder) -> Self:
+        number = latest_number(folder)
+        if number is None:
+            raise DalError(_why_no_study(folder))
+        manifest = read_manifest(folder, number)
+        if manifest["format"] > FORMAT:
+            raise DalError(
+                f"{folder.path} has study format {manifest['format']}, but dal {__version__} "
+                f"reads up to format {FORMAT}; upgrade dal"
+            )
+        return cls(folder, number, manifest)
+
+    @classmethod
+    def before_first(cls, folder: Folder) -> Self:
+        return cls(folder, -1, {"format": FORMAT, "logs": {}, "label_columns": []})
+
+    @cached_property
+    def history(self) -> History:
+        return History(self.folder / HISTORY, self.manifest["logs"])
+
+    @property
+    def n_rows(self) -> int:
+        return sum(segment["rows"] for segment in self.manifest["segments"])
+
+    def commit(self, action: str, records: Records, **entries: Any) -> bool:
+        """Add records and replace entries of the manifest, all or nothing.
+
+        False if another writer came first: read the study again, and check again.
+        """
+        number, time = self.number + 1, datetime.now(UTC)
+        logs: dict[str, list[Part]] = {}
+        try:
+            for log, columns in records.items():
+                table = _table(SCHEMAS[log], columns, commit=number, time=time)
+                parts = self.history.parts.get(log, [])
+                logs[log] = extend_log(self.history.folder / log, parts, table)
+        except BaseException:
+            self._discard(logs)
+            raise
+        stamp = {"action": action, "time": time.isoformat(), "dal": __version__}
+        manifest = self.manifest | entries | stamp | {"logs": self.history.parts | logs}
+        # If this raises, the manifest may be out, so the new parts must stay.
+        if publish_manifest(self.folder, number, manifest):
+            return True
+        self._discard(logs)
+        return False
+
+    def _discard(self, logs: dict[str, list[Part]]) -> None:
+        for log, parts in logs.items():
+            (self.history.folder / log / parts[-1]["file"]).remove()
+
+
+def _table(schema: pa.Schema, columns: dict[str, Any], **constants: Any) -> pa.Table:
+    count = len(next(iter(columns.values())))
+    arrays = [
+        pa.array(columns[field.name], field.type, from_pandas=True)
+        if field.name in columns
+        else pa.repeat(pa.scalar(constants.get(field.name), field.type), count)
+        for field in schema
+    ]
+    return pa.Table.from_arrays(arrays, schema=schema)
+
+
+def _why_no_study(folder: Folder) -> str:
+    if (folder / HISTORY).exists() and (folder / SEGMENTS).exists():
+        return f"{(folder / MANIFESTS).path} is missing or empty; restore it from a backup"
+    if (folder / SEGMENTS).exists():
+        return f"{folder.path} is not a study yet: dal init has not finished there"
+    if folder.exists():
+        return f"{folder.path} is not a study"
+    return f"there is no study at {folder.path}; make one with dal init"
