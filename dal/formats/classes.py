@@ -42,29 +42,32 @@ class _Classes:
     def __init__(self, known: Iterable[Label], spellings_given: set[str]) -> None:
         self._by_text = {spelling(name): name for name in known}
         self._by_likeness = {_likeness(name): name for name in self._by_text.values()}
+        self._by_value = {name: name for name in self._by_text.values()}
         self._spellings_given = spellings_given
 
     def named_by(self, label: Label) -> Label:
         text = spelling(label)
         if text in self._by_text:
             return self._by_text[text]
+        if label in self._by_value:
+            return self._by_value[label]
         twin = self._by_likeness.get(_likeness(label))
         if twin is not None:
-            if not (isinstance(twin, str) and isinstance(label, str)) and not re.match(
-                r"0\d", text
-            ):
+            # A value that is no text has no spelling to keep, but 007 is a code and not a number.
+            both_text = isinstance(twin, str) and isinstance(label, str)
+            if not both_text and not re.match(r"0\d", text):
                 return twin
             self._check_distinct(label, twin)
         check_limit("classes", len(self._by_text) + 1)
         name = label.strip() if isinstance(label, str) else label
-        self._by_text[text] = self._by_likeness[_likeness(label)] = name
+        self._by_text[text] = self._by_value[name] = self._by_likeness[_likeness(label)] = name
         return name
 
     def _check_distinct(self, label: Label, twin: Label) -> None:
         if isinstance(_likeness(label), str):
             raise DalError(
-                f"the labels {label!r} and {twin!r} differ only in case; spell them alike, "
-                "or give different classes clearly different names"
+                f"the labels {label!r} and {twin!r} differ only in case or a full stop; "
+                "spell them alike, or give different classes clearly different names"
             )
         # A spreadsheet respells every number, so two spellings in one file are meant.
         if spelling(twin) not in self._spellings_given:
@@ -77,7 +80,7 @@ class _Classes:
 
 
 def _likeness(label: Label) -> str | Decimal:
-    text = spelling(label).casefold()
+    text = unicodedata.normalize("NFKC", spelling(label)).casefold().removesuffix(".")
     if re.fullmatch(r"[-+]?\d+(\.\d+)?(e[-+]?\d{1,3})?", text):
         return Decimal(text)
     return text
@@ -85,6 +88,6 @@ def _likeness(label: Label) -> str | Decimal:
 
 def _checked(label: Any) -> Label:
     label = to_python(label)
-    if not isinstance(label, Label) or label != label or label == "":
+    if not isinstance(label, Label) or label != label or not str(label).strip():
         raise DalError(f"a label must be a text, a number or a boolean, not {label!r:.60}")
     return label

@@ -16,10 +16,10 @@ from dal.errors import DalError, DalWarning, listed, nearest_hint
 _NOT_A_FEATURE = re.compile(
     r"|unnamed( \d+)+|index level \d+|level \d|(.* )?(ids?|idx|uid|labels?|targets?|class)"
     r"|index|key|row|row (no|num|number|index)|category|cluster|fold|split|predicted"
-    r"|y( true| pred| train| test)?"
+    r"|(label|class) .*|y( true| pred| train| test)?"
 )
-# A run of consecutive integers this long is no accident.
-_COUNTER_ROWS = 5
+# Runs of consecutive and of rising integers that are too long to be accidents.
+_CONSECUTIVE_ROWS, _RISING_ROWS = 5, 20
 
 
 @dataclass(frozen=True)
@@ -102,8 +102,7 @@ def _default_features(head: pa.Table, source: object) -> list[str]:
     if vectors:
         return vectors
     numeric = [field.name for field in head.schema if is_number(field.type)]
-    coordinate = matching("y", numeric) if matching("x", numeric) else []
-    doubtful = {n for n in numeric if _has_other_role(n) or _counts_rows(head[n])} - {*coordinate}
+    doubtful = _doubtful(head, numeric)
     features = [name for name in numeric if name not in doubtful]
     if not features:
         raise DalError(
@@ -120,11 +119,23 @@ def _default_features(head: pa.Table, source: object) -> list[str]:
     return features
 
 
+def _doubtful(head: pa.Table, numeric: list[str]) -> set[str]:
+    named = set(filter(_has_other_role, numeric))
+    if matching("x", numeric):
+        named -= set(matching("y", numeric))  # a coordinate
+    index = (head.schema.pandas_metadata or {}).get("index_columns", [])
+    named |= {name for name in index if name in numeric}
+    counters = {name for name in numeric if _counts_rows(head[name])}
+    return named | counters if len(named | counters) < len(numeric) else named
+
+
 def _has_other_role(name: str) -> bool:
     return bool(_NOT_A_FEATURE.fullmatch(words(name)))
 
 
 def _counts_rows(column: pa.ChunkedArray) -> bool:
-    if len(column) < _COUNTER_ROWS or not pa.types.is_integer(column.type):
+    if len(column) < _CONSECUTIVE_ROWS or not pa.types.is_integer(column.type):
         return False
-    return bool((np.diff(np.sort(column.to_numpy())) == 1).all())
+    values = column.to_numpy()
+    rising = len(values) >= _RISING_ROWS and (values[1:] > values[:-1]).all()
+    return bool(rising or (np.diff(np.sort(values)) == 1).all())

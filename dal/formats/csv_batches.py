@@ -6,6 +6,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -14,7 +15,6 @@ from dal.errors import DalError
 from dal.formats.columns import matching
 from dal.formats.delimited import Layout, find_layout
 from dal.formats.numerals import is_numeral, mostly_numeric, uses_decimal_comma
-from dal.limits import check_limit
 
 _BATCH_BYTES = 8 << 20
 # The cells, over all columns, from which the kinds of the columns are told.
@@ -42,7 +42,23 @@ class CsvPool:
     def decimal_comma(self, names: list[str]) -> bool:
         return uses_decimal_comma([c for name in names for c in self._cells[name]], self.separator)
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
+    def batches(self, has_ids: bool) -> Iterator[pa.RecordBatch]:
+        """The rows that are not blank."""
+        n_rows, first_blank = 0, None
+        for batch in self._raw_batches():
+            blank = _blank_rows(batch)
+            if first_blank is None and blank.any():
+                first_blank = n_rows + int(blank.argmax())
+            n_rows += int((~blank).sum())
+            # Skipping a row of missing values would shift the position of every later row.
+            if not has_ids and first_blank is not None and n_rows > first_blank:
+                raise DalError(
+                    f"{self.path} has only empty cells in row {first_blank} (counting from 0); "
+                    "delete that line or add an id column"
+                )
+            yield batch.filter(pa.array(~blank)) if blank.any() else batch
+
+    def _raw_batches(self) -> Iterator[pa.RecordBatch]:
         uneven: list[Any] = []
 
         def skip_if_blank(row: Any) -> str:
@@ -52,7 +68,7 @@ class CsvPool:
             return "error"
 
         try:
-            yield from map(_without_blank_rows, self._reader(skip_if_blank))
+            yield from self._reader(skip_if_blank)
         except pa.ArrowInvalid:
             if not uneven:
                 raise
@@ -97,13 +113,11 @@ def _has_header(layout: Layout, id_column: str, path: Path) -> bool:
 
 def _names(header: list[str] | None, rows: list[list[str]], path: Path) -> list[str]:
     if header is None:
-        check_limit("columns", len(rows[0]))
         return [str(index) for index in range(len(rows[0]))]
     # Separators that end the header alone, or the rows alone, hold nothing.
     width = len(rows[0])
     if not any(header[width:]) and not any(rows[0][len(header) :]):
         header = (header + [""] * width)[:width]
-    check_limit("columns", len(header) - 1 if len(header) > 20_000 else 0)
     return [name or f"Unnamed: {index}" for index, name in enumerate(header)]
 
 
@@ -115,10 +129,10 @@ def _typed(cells: list[str]) -> pa.Array:
     return pa.nulls(len(cells), pa.float64() if mostly_numeric(cells) else pa.string())
 
 
-def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
+def _blank_rows(batch: pa.RecordBatch) -> np.ndarray:
     def blank(column: pa.Array) -> pa.Array:
         return pc.equal(pc.utf8_trim_whitespace(column), "")
 
     if not pc.any(blank(batch.column(0))).as_py():
-        return batch
-    return batch.filter(pc.invert(reduce(pc.and_, map(blank, batch.columns))))
+        return np.zeros(len(batch), bool)
+    return reduce(pc.and_, map(blank, batch.columns)).to_numpy(zero_copy_only=False)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dal.errors import DalError
 from dal.formats.columns import words
+from dal.formats.numerals import is_numeral
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_CHARACTERS = 1 << 20
@@ -29,6 +30,7 @@ class Layout:
 
 def find_layout(path: Path, landmark: str) -> Layout:
     """The table starts at the row that has the cell `landmark`, or else at the first full row."""
+    csv.field_size_limit(max(csv.field_size_limit(), _SAMPLE_CHARACTERS * 8))
     with path.open(encoding="utf-8-sig", newline="") as file:
         lines = file.readlines(_SAMPLE_CHARACTERS)[:_SAMPLE_LINES]
         lines += [file.readline(), file.readline()]  # rows can be longer than the sample
@@ -66,7 +68,10 @@ def _separator(lines: list[str]) -> str:
         return max(counts.values(), default=0), separator != ","
 
     best = max(_SEPARATORS, key=agreement)
-    return best if agreement(best)[0] > 1 or best in "".join(bare[:1]) else ","
+    if agreement(best)[0] > 1 or best in "".join(bare[:1]):
+        return best
+    cells = "".join(bare[:1]).split()
+    return " " if cells[1:] and all(map(is_numeral, cells)) else ","  # as numpy.savetxt writes
 
 
 def _start(rows: list[list[str]], landmark: str) -> int:

@@ -63,7 +63,7 @@ class Features:
             raise DalError(
                 f"{self.source} has {error.text[:40]!r} in column {name!r} of "
                 f"{self._row(batch, error.place // length)}, which is not a plain number; "
-                "mend it, or choose other columns with --features"
+                "write it without units or thousands marks, or choose columns with --features"
             ) from None
 
     def _numbers(self, values: pa.Array, name: str) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Users' paths, and one line for whatever goes wrong in reading them."""
 
 import csv
+import errno
 import os
 import zlib
 from collections.abc import Iterator
@@ -41,5 +42,7 @@ def reading(name: object, *more_faults: type[Exception]) -> Iterator[None]:
     except faults as error:
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
             raise DalError(f"{name} is not UTF-8 text; save it as 'CSV UTF-8'") from None
+        if getattr(error, "errno", None) == errno.ENOSPC:
+            raise DalError(f"no room for a temporary copy of {name}; set TMPDIR") from None
         cause = getattr(error, "strerror", None) or " ".join(str(error).split())
         raise DalError(f"cannot read {name}: {cause[:200]}") from None

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from dal import progress
 from dal.errors import DalError
@@ -61,6 +62,8 @@ def _from_path(path: Path, wanted: Wanted, scratch: Path) -> Pool:
 def _from_object(source: Any, wanted: Wanted, scratch: Path) -> Pool:
     if isinstance(source, pd.DataFrame | pd.Series):
         return table_pools.from_frame(pd.DataFrame(source), wanted, scratch)
+    if hasattr(source, "__arrow_c_stream__"):  # as an array, its ids would pass for features
+        return table_pools.from_frame(pa.table(source).to_pandas(), wanted, scratch)
     # Told apart by module, so that a library is imported only by those who use it.
     module = type(source).__module__
     if module.startswith("zarr"):

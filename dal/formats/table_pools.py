@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dal.blocks import even_sizes, spans
+from dal.blocks import even_sizes, in_this_process, spans
 from dal.errors import DalError, listed
 from dal.formats.array_pools import from_raw_file
 from dal.formats.columns import Wanted, choose_columns, is_vector, matching
@@ -25,6 +25,8 @@ from dal.limits import check_limit
 
 _HEAD_ROWS = 256
 _BATCH_VALUES = 2 << 20
+# Among fewer rows, the last may be the sum of the others by chance.
+_TOTALLED_ROWS = 6
 
 
 def from_csv(path: Path, wanted: Wanted, scratch: Path) -> Pool:
@@ -33,7 +35,10 @@ def from_csv(path: Path, wanted: Wanted, scratch: Path) -> Pool:
     id_name, names = choose_columns(head, wanted, path)
     vectors = [name for name in names if is_vector(head[name].type)]
     features = Features(path, names, id_name, np.float64, vectors, file.decimal_comma(names))
-    return _spilled(file.batches(), features, scratch)
+    pool = _spilled(file.batches(has_ids=id_name is not None), features, scratch)
+    if _ends_with_totals(pool):
+        raise DalError(f"the last row of {path} is the total of the others; delete it")
+    return pool
 
 
 def from_parquet(path: Path, wanted: Wanted, scratch: Path) -> Pool:
@@ -86,6 +91,21 @@ def _spilled(batches: Iterable[pa.RecordBatch], features: Features, scratch: Pat
         columns=features.names,
         ids=checked_ids(pa.chunked_array(ids), source) if ids else None,
     )
+
+
+def _ends_with_totals(pool: Pool) -> bool:
+    n_rows = pool.rows.n_rows
+    if n_rows < _TOTALLED_ROWS or pool.n_columns < 2:
+        return False
+    with in_this_process(), np.errstate(all="ignore"):
+        last = pool.rows.take(np.array([n_rows - 1]))[0]
+        others = pool.rows.map(_column_sums).total() - last
+        return bool(last.all() and np.allclose(last, others, rtol=1e-4, atol=0))
+
+
+def _column_sums(block: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        return block.sum(axis=0)
 
 
 def _batch_rows(features: Features, head: pa.Table) -> int:

@@ -37,9 +37,8 @@ def _read_delimited(path: Path, keys: Sequence[str]) -> pd.DataFrame:
     names = unguarded(pa.array(layout.first)).to_pylist()
     cells = _cells(path, layout)
     columns = [unguarded(pa.array(column)) for _, column in cells.items()]
-    beyond = [index for index in range(len(columns)) if index >= len(names) or not names[index]]
-    for index in beyond:
-        if index and (filled := pc.index(pc.not_equal(columns[index], ""), True).as_py()) >= 0:
+    for column in columns[len(names) :]:
+        if (filled := pc.index(pc.not_equal(column, ""), True).as_py()) >= 0:
             line = layout.separator.join(cells.iloc[filled]).rstrip(layout.separator)
             raise DalError(
                 f"{path} has more cells than column names in the line {line[:60]!r}; "

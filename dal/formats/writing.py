@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 from uuid import uuid4
@@ -19,7 +20,8 @@ from dal.formats.paths import PARQUET, PathLike
 from dal.formats.spreadsheets import guarded
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
-# These name things, so they are written as Python spells them, and never rounded.
+# Estimates are written to float32's seven digits. Other numbers may be names, and stay whole.
+_ESTIMATES = ("confidence", "novelty", "gain")
 _NAMES = ("id", "label", "predicted")
 
 
@@ -82,9 +84,9 @@ def _write_delimited(table: pd.DataFrame, file: IO[bytes], separator: str) -> No
 
 def _for_text_file(column: pd.Series) -> pa.Array:
     kind = column.dtype.kind
-    if kind == "f" and column.name not in _NAMES:
+    if kind == "f" and column.name in _ESTIMATES:
         return _array(column).cast(pa.float32(), safe=False)
-    if kind in "iu":
+    if kind in "iu" or (kind == "f" and column.name not in _NAMES):
         return _array(column)
     if isinstance(column.dtype, pd.StringDtype):
         return guarded(_array(column))
@@ -95,17 +97,15 @@ def _typed(column: pd.Series) -> pa.Array:
     if column.dtype != object and not isinstance(column.dtype, pd.CategoricalDtype):
         return _array(column)
     column = column.astype(object)
-    if pd.api.types.infer_dtype(column) in ("string", "boolean", "floating"):
-        return _array(column)
-    if pd.api.types.infer_dtype(column) == "integer":
-        try:
+    if pd.api.types.infer_dtype(column) in ("string", "boolean", "floating", "integer"):
+        with suppress(OverflowError, pa.ArrowException):  # integers past 64 bits become text
             return _array(column)
-        except (OverflowError, pa.ArrowException):
-            pass
     return _spelled(column, guard=False).dictionary_decode()
 
 
 def _spelled(column: pd.Series, guard: bool) -> pa.DictionaryArray:
+    if pd.api.types.infer_dtype(column).startswith("mixed"):  # 1, 1.0 and True would be one
+        column = column.map(str, na_action="ignore")
     codes, values = pd.factorize(column)
     texts = pa.array([str(value) for value in values.tolist()], pa.string())
     return pa.DictionaryArray.from_arrays(codes, guarded(texts) if guard else texts, mask=codes < 0)
