@@ -99,6 +99,17 @@ class Blocks:
         """One entry of every block's dict or tuple."""
         return self.map(getitem, name)
 
+    def resized(self, sizes: list[int]) -> "Blocks":
+        """The same rows, cut into blocks of other sizes."""
+        if sizes == self.sizes:
+            return self
+        graph, keys, starts = dict(self.graph), _new_keys("resize", len(sizes)), self.starts
+        for key, span in zip(keys, spans(sizes), strict=True):
+            first, last = np.searchsorted(starts, [span.start, span.stop - 1], side="right") - 1
+            sources = List(*map(TaskRef, self.keys[first : last + 1]))
+            graph[key] = Task(key, _stretch, sources, starts[first : last + 1], span)
+        return Blocks(graph, keys, sizes)
+
     def summed(self) -> "Blocks":
         """One block: the sum of all, in block order so that rounding does not vary."""
         (key,) = _new_keys("sum", 1)
@@ -151,6 +162,11 @@ def _new_keys(name: str, count: int) -> list[Any]:
     # Unique names keep a cluster from serving an earlier result for a stored array that changed.
     unique = f"{name.strip('_')}-{uuid4().hex}"
     return [(unique, index) for index in range(count)]
+
+
+def _stretch(sources: list[np.ndarray], starts: np.ndarray, span: slice) -> np.ndarray:
+    placed = zip(sources, starts, strict=True)
+    return np.concatenate([rows[max(0, span.start - at) : span.stop - at] for rows, at in placed])
 
 
 def _addressed_to(index: int, outboxes: list[Any]) -> list[Any]:

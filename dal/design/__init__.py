@@ -1,0 +1,11 @@
+"""Which rows to label next."""
+
+from collections.abc import Callable
+
+from dal.design.auto import Auto
+from dal.design.baselines import Margin, Random
+from dal.design.protocol import Picks, Round, Strategy
+
+STRATEGIES: dict[str, Callable[[], Strategy]] = {"auto": Auto, "margin": Margin, "random": Random}
+
+__all__ = ["STRATEGIES", "Auto", "Margin", "Picks", "Random", "Round", "Strategy"]

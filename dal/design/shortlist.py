@@ -1,0 +1,99 @@
+"""Weighted kernel TED over the whole pool, run exactly on a shortlist drawn from it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dal.blocks import Blocks, Routes, even_sizes, evenly_spaced, spans
+from dal.design.greedy import conditioned, greedy_ted
+from dal.design.protocol import Round
+from dal.graph import nearest
+from dal.kernels import rbf
+
+SHORTEST_LIST = 3000
+ROWS_PER_PICK = 6
+# A larger batch is split among stretches of the partition order, a task each.
+PICKS_PER_PART = 500
+MOST_CONDITIONS = 2000
+SHARPNESS, NOISE = 0.3, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A stretch of the shortlist, and how many picks it is to give."""
+
+    nodes: np.ndarray
+    weights: np.ndarray
+    eligible: np.ndarray
+    n: int
+
+
+def priority_sample(
+    weights: np.ndarray, draws: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sorted indices, drawn by weight, and each one's weight over its inclusion probability."""
+    positive = np.flatnonzero(weights > 0)
+    if len(positive) <= size:
+        return positive, weights[positive]
+    priorities = weights / draws
+    threshold = np.partition(priorities, -size - 1)[-size - 1]
+    chosen = np.flatnonzero(priorities > threshold)
+    return chosen, np.maximum(weights[chosen], threshold)
+
+
+def shortlist_ted(
+    round: Round, features: Blocks, importance: np.ndarray, n: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """n nodes, best first, and the share of the weighted variance that each removes.
+
+    `importance` is positive, and says how much it matters to be right about each node.
+    """
+    parts = _parts(round, importance, n)
+    rank = sum(len(part.nodes) for part in parts) // (len(round.taken) + n)
+    plans = Blocks.of(parts, [len(part.nodes) for part in parts])
+    rows = Routes(Blocks.of([part.nodes for part in parts]), features).fetch(features)
+    known = Blocks.of([features.take(round.taken)])
+    nodes, gains = zip(*plans.map(_pick, rows, known, max(1, rank)).compute(), strict=True)
+    # Merging by each part's running minimum keeps the order of picks within a part.
+    order = np.argsort(-np.concatenate([np.minimum.accumulate(g) for g in gains]), kind="stable")
+    total = sum(part.weights.sum() for part in parts)
+    return np.concatenate(nodes)[order], np.concatenate(gains)[order] / total
+
+
+def _parts(round: Round, importance: np.ndarray, n: int) -> list[Part]:
+    size, draws = max(SHORTEST_LIST, ROWS_PER_PICK * n), round.uniform("shortlist")
+    targets, weights = priority_sample(importance * round.targets, draws, size)
+    # The same draws make these the same rows, unless candidates and targets were named.
+    appeal = importance * np.maximum(round.targets, 1) * round.eligible
+    candidates, _ = priority_sample(appeal, draws, size)
+    nodes = np.union1d(targets, candidates)
+    weight = np.zeros(len(nodes))
+    weight[np.searchsorted(nodes, targets)] = weights
+    # Parts hold equally many candidates. A batch aimed at a few targets needs the rest as filler.
+    weight += 1e-6 * weight.mean() * np.isin(nodes, candidates)
+    quotas = even_sizes(n, PICKS_PER_PART)
+    shares = [len(piece) for piece in np.array_split(candidates, len(quotas))]
+    cuts = np.searchsorted(nodes, [candidates[span.start] for span in spans(shares)[1:]])
+    return [
+        Part(part, part_weight, round.eligible[part], quota)
+        for part, part_weight, quota in zip(
+            np.split(nodes, cuts), np.split(weight, cuts), quotas, strict=True
+        )
+    ]
+
+
+def _pick(
+    part: Part, pieces: list[np.ndarray], known: np.ndarray, rank: int
+) -> tuple[np.ndarray, np.ndarray]:
+    rows = np.concatenate(pieces)
+    # The kernel reaches about as far as the rows that one label must stand for.
+    reach = nearest(rows[evenly_spaced(len(rows), 500)], rows, rank + 1)[1][:, -1]
+    gamma = SHARPNESS / max(float(np.median(reach)), 1e-12)
+    kernel = rbf(rows, rows, gamma)
+    if len(known) > MOST_CONDITIONS:
+        closest = np.bincount(nearest(rows, known)[0][:, 0], part.weights, len(known))
+        known = known[np.argsort(-closest, kind="stable")[:MOST_CONDITIONS]]
+    if len(known):
+        kernel = conditioned(kernel, rbf(known, rows, gamma), rbf(known, known, gamma), NOISE)
+    picks, gains = greedy_ted(kernel, part.weights, part.eligible, part.n, NOISE)
+    return part.nodes[picks], gains

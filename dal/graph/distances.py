@@ -1,0 +1,88 @@
+"""Exact distances by matrix products: in float32 where that is accurate, else in float64."""
+
+import numba
+import numpy as np
+
+from dal.blocks import strips
+
+# A float32 product gives a squared distance to a few 1e-7 of the squared norms. Distances that
+# are smaller than this share of the norms would be off by more than a part in a thousand.
+FLOAT32_RESOLUTION = 3e-4
+
+
+def squared_norms(rows: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+def squared_distances(
+    rows: np.ndarray, points: np.ndarray, resolution: float = np.inf
+) -> np.ndarray:
+    """All pairs, in the type of `rows`; accurate for values of about `resolution` and above."""
+    coarse = FLOAT32_RESOLUTION * squared_norms(points).max(initial=0) > resolution
+    a, b = (x.astype(np.float64 if coarse else rows.dtype, copy=False) for x in (rows, points))
+    squares = a @ (-2 * b).T
+    squares += squared_norms(b)
+    squares += squared_norms(a)[:, None]
+    return np.maximum(squares, 0, out=squares).astype(rows.dtype, copy=False)
+
+
+def nearest(rows: np.ndarray, points: np.ndarray, k: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, its k nearest points and their squared distances, nearest first."""
+    rows = np.ascontiguousarray(rows, np.float32)
+    points = np.ascontiguousarray(points, np.float32)
+    index, squares = _search(rows, points, min(k, len(points)), np.float32)
+    doubtful = np.flatnonzero(squares[:, -1] < FLOAT32_RESOLUTION * squared_norms(rows))
+    if len(doubtful):
+        index[doubtful], squares[doubtful] = _search(
+            rows[doubtful], points, index.shape[1], np.float64
+        )
+    return index, squares
+
+
+def _search(
+    rows: np.ndarray, points: np.ndarray, k: int, dtype: type
+) -> tuple[np.ndarray, np.ndarray]:
+    index, squares = np.empty((len(rows), k), np.int32), np.empty((len(rows), k), np.float32)
+    others: np.ndarray = points.astype(dtype, copy=False)
+    halves = squared_norms(others) / 2
+    for strip in strips(len(rows), len(points)):
+        _keep_closest(rows[strip].astype(dtype, copy=False) @ others.T, halves, index[strip])
+    _measure(rows, points, index, squares)
+    order = np.argsort(squares, axis=1, kind="stable")
+    return np.take_along_axis(index, order, 1), np.take_along_axis(squares, order, 1)
+
+
+@numba.njit(nogil=True, cache=True)
+def _keep_closest(products: np.ndarray, halves: np.ndarray, index: np.ndarray) -> None:
+    """Fill each row of `index` with the columns of least |point|²/2 - row·point."""
+    k, run = index.shape[1], 64
+    best = np.empty(k, products.dtype)
+    for row in range(len(products)):
+        best[:] = np.inf
+        for start in range(0, len(halves), run):
+            own, half = products[row, start : start + run], halves[start : start + run]
+            # Most runs hold nothing better, and this test of a whole run is vectorised.
+            worst, hits = best[k - 1], False
+            for column in range(len(own)):
+                hits |= half[column] - own[column] < worst
+            if not hits:
+                continue
+            for column in range(len(own)):
+                value, place = half[column] - own[column], k - 1
+                if value < best[place]:
+                    while place > 0 and value < best[place - 1]:
+                        best[place], index[row, place] = best[place - 1], index[row, place - 1]
+                        place -= 1
+                    best[place], index[row, place] = value, start + column
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def _measure(rows: np.ndarray, points: np.ndarray, index: np.ndarray, squares: np.ndarray) -> None:
+    """Squared distances from the differences themselves, which lose no digits."""
+    for row in range(len(rows)):
+        for place in range(index.shape[1]):
+            point, total = points[index[row, place]], np.float32(0)
+            for column in range(len(point)):
+                difference = rows[row, column] - point[column]
+                total += difference * difference
+            squares[row, place] = total

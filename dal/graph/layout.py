@@ -1,0 +1,126 @@
+"""Merges exact copies into nodes, and orders the nodes so that a block holds near neighbours."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numba
+import numpy as np
+
+from dal.blocks import Blocks, Routes, block_rows, even_sizes, evenly_spaced, spans, waves
+from dal.graph.clusters import closest, even_centres
+
+SMALLEST_BLOCK = 8192
+# A middling pool is cut into this many blocks, so that it too keeps several cores busy.
+FEWEST_BLOCKS = 8
+LEAF_ROWS = 1024
+SAMPLE_PER_BLOCK = 2048
+SAMPLE_FLOATS = 64 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A node is a distinct row. Nodes are numbered in partition order: by block, then by leaf."""
+
+    node_of_row: np.ndarray
+    first_row: np.ndarray  # for each node, the lowest position among its copies
+    sizes: np.ndarray  # nodes in each block
+    centres: np.ndarray  # of each block
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.first_row)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How many rows each node stands for."""
+        return np.bincount(self.node_of_row, minlength=self.n_nodes).astype(np.int32)
+
+
+def lay_out(rows: Blocks, n_columns: int) -> dict[str, np.ndarray]:
+    """The fields of a `Layout`. They depend on the rows alone, not on how those are blocked."""
+    hashes = rows.map(_hash_rows).gather()
+    _, first_row, copy_of = np.unique(hashes, return_index=True, return_inverse=True)
+    target = min(block_rows(n_columns), max(SMALLEST_BLOCK, -(-len(first_row) // FEWEST_BLOCKS)))
+    if len(first_row) <= target:
+        cluster, centres = np.zeros(len(first_row), np.int32), np.zeros((1, n_columns), np.float32)
+        order = np.argsort(first_row)
+    else:
+        centres, leaf_centres = _hierarchy(rows, np.sort(first_row), n_columns, target)
+        cluster, leaf = rows.map(_assign, centres, leaf_centres).gather()[first_row].T
+        order = np.lexsort((first_row, leaf, cluster))
+    # Rows that k-means cannot tell apart must not make one huge block.
+    pieces = [
+        even_sizes(size, 2 * target) if size else []
+        for size in np.bincount(cluster, minlength=len(centres))
+    ]
+    node = np.empty(len(order), np.int32)
+    node[order] = np.arange(len(order))
+    return {
+        "node_of_row": node[copy_of],
+        "first_row": first_row[order].astype(np.int32),
+        "sizes": np.array([size for piece in pieces for size in piece]),
+        "centres": np.repeat(centres, [len(piece) for piece in pieces], axis=0),
+    }
+
+
+def in_partition_order(rows: Blocks, layout: Layout) -> Iterator[Blocks]:
+    """The nodes' features, as many blocks at a time as may be in memory."""
+    positions = Blocks.of([layout.first_row[span] for span in spans(layout.sizes.tolist())])
+    # No iterate is held beside these rows, so a wave may be twice the usual size.
+    for wave in waves(len(positions), int(layout.sizes.mean()) * layout.centres.shape[1] // 2):
+        routes = Routes(positions[wave].map(np.sort), rows)
+        yield positions[wave].map(_arrange, routes.fetch(rows))
+
+
+def _hierarchy(
+    rows: Blocks, distinct: np.ndarray, n_columns: int, target: int
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The centres of the blocks, and those of each block's leaves."""
+    n_blocks = -(-len(distinct) // target)
+    wanted = max(32 * n_blocks, min(SAMPLE_PER_BLOCK * n_blocks, SAMPLE_FLOATS // n_columns))
+    sample = rows.take(distinct[evenly_spaced(len(distinct), wanted)])
+    centres = even_centres(sample, n_blocks, steps=10)
+    member = closest(sample, centres)
+    members = Blocks.of([sample[member == block] for block in np.unique(member)])
+    per_leaf = max(8.0, LEAF_ROWS * len(sample) / len(distinct))
+    return centres[np.unique(member)], members.map(_leaf_centres, per_leaf).compute()
+
+
+def _leaf_centres(sample: np.ndarray, per_leaf: float) -> np.ndarray:
+    return even_centres(sample, int(np.ceil(len(sample) / per_leaf)), steps=4)
+
+
+def _assign(rows: np.ndarray, centres: np.ndarray, leaf_centres: list[np.ndarray]) -> np.ndarray:
+    cluster, leaf = closest(rows, centres), np.empty(len(rows), np.int32)
+    for block in np.unique(cluster):
+        members = np.flatnonzero(cluster == block)
+        leaf[members] = closest(rows[members], leaf_centres[block])
+    return np.stack([cluster, leaf], axis=1)
+
+
+def _arrange(positions: np.ndarray, pieces: list[np.ndarray]) -> np.ndarray:
+    arranged = np.empty((len(positions), pieces[0].shape[1]), np.float32)
+    places = np.argsort(positions)
+    for span, piece in zip(spans([len(piece) for piece in pieces]), pieces, strict=True):
+        arranged[places[span]] = piece
+    return arranged
+
+
+def _hash_rows(rows: np.ndarray) -> np.ndarray:
+    return _hash_words(np.ascontiguousarray(rows).view(np.uint32))
+
+
+@numba.njit(nogil=True, cache=True)
+def _hash_words(words: np.ndarray) -> np.ndarray:
+    """64 bits a row: among ten million rows, two collide in one pool of 370,000."""
+    hashes = np.empty(len(words), np.uint64)
+    for row in range(len(words)):
+        total = np.uint64(0)
+        for column in range(words.shape[1]):
+            word = np.uint64(words[row, column]) | (np.uint64(column + 1) << np.uint64(32))
+            for _ in range(2):
+                word = (word ^ (word >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+            total += word ^ (word >> np.uint64(32))
+        hashes[row] = total
+    return hashes

@@ -1,0 +1,38 @@
+"""Where derived arrays are kept between their uses."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from dal.blocks import Blocks
+
+Arrays = dict[str, np.ndarray]
+# Blocks of up to this many floats in all are held in memory instead of being read for each pass.
+HELD_FLOATS = 160 << 20
+
+
+class Shelf:
+    """Keeps things in memory, for as long as the caller does. A study's cache keeps them on disk.
+
+    A name must tell apart everything that can be built from the shelf's inputs.
+    """
+
+    def within(self, *inputs: str | np.ndarray) -> "Shelf":
+        """The shelf for things that also depend on these inputs."""
+        return self
+
+    def blocks(self, name: str, build: Callable[[], Iterable[Blocks]]) -> Blocks:
+        """The blocks that `build` yields, a wave at a time. Each is an array or a dict of them."""
+        return Blocks.chain([wave.persist() for wave in build()])
+
+    def arrays(self, name: str, build: Callable[[], Arrays]) -> Arrays:
+        """A few scalars a row, on the driver."""
+        return build()
+
+
+def fits_in_memory(blocks: Blocks, n_columns: int) -> bool:
+    return blocks.n_rows * n_columns <= HELD_FLOATS
+
+
+def held(blocks: Blocks, n_columns: int) -> Blocks:
+    return blocks.persist() if fits_in_memory(blocks, n_columns) else blocks

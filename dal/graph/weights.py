@@ -1,0 +1,128 @@
+"""The symmetric weight matrix W in row blocks, and products with it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from dal.blocks import Blocks, Inbox, Routes, by_owner
+from dal.graph.neighbours import Neighbours
+
+Edges = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, columns, weights
+# A CSR block (`data`, `indices`, `indptr`). Its columns are its own rows, then its `outside` rows.
+Stored = dict[str, np.ndarray]
+# Turns a block of neighbour distances into the weights of those edges.
+Weighting = Callable[[np.ndarray], np.ndarray]
+
+
+class HeatWeights:
+    """exp(-4 d² / d_k²), where d_k is the distance to the row's last neighbour."""
+
+    def __init__(self, neighbours: Blocks) -> None:
+        radii = neighbours.field("distance").map(_radii).gather()
+        typical, wide = np.quantile(radii[radii > 0], [0.5, 0.9]) if radii.any() else (1.0, 1.0)
+        self.floor, self.reach = np.float32(1e-3 * typical), np.float32(10 * wide)
+
+    def __call__(self, distance: np.ndarray) -> np.ndarray:
+        radii = np.maximum(_radii(distance), self.floor)[:, None]
+        # Edges far longer than the pool's fade, or a wild row would spread to its neighbours.
+        fading = (self.reach / np.maximum(distance, self.reach)) ** 2
+        return np.exp(-4 * (distance / radii) ** 2) * fading
+
+
+def symmetrise(neighbours: Blocks, weighting: Weighting) -> Blocks:
+    """The blocks of (A + A′) / 2, where row i of A has the weights of node i's neighbours."""
+    starts = neighbours.each(neighbours.starts[:-1])
+    edges = neighbours.map(_edges, starts, weighting)
+    mirrored = Inbox(edges.map(_mirror, neighbours.starts))
+    return edges.map(_assemble, mirrored, starts, neighbours.each(neighbours.sizes))
+
+
+class Graph:
+    """Holds W where its blocks were computed. A product exchanges only the outside rows."""
+
+    def __init__(self, stored: Blocks) -> None:
+        stored = stored.persist()
+        self.matrix = stored.map(_as_matrix).persist()
+        self.outside = stored.field("outside").persist()
+        # As a column. A node with no edge has degree 1, so that dividing by it is safe.
+        self.degrees = self.matrix.map(_degrees).persist()
+        self._routes = Routes(self.outside, stored)
+
+    def product(self, values: Blocks, then: Callable[..., Any] | None = None, *args: Any) -> Blocks:
+        """W values; or `then(W values, *args)` on each block, in the same task."""
+        return self.matrix.map(_product, values, self._routes.fetch(values), then, *args)
+
+    def components(self) -> np.ndarray:
+        """For each node, the number of its connected component."""
+        pieces = self.matrix.map(_local_components, self.outside).compute()
+        offsets = np.cumsum([0, *(piece[0].max() + 1 for piece in pieces)])
+        local = np.concatenate([p[0] + start for p, start in zip(pieces, offsets, strict=False)])
+        here = np.concatenate([p[1] + start for p, start in zip(pieces, offsets, strict=False)])
+        there = local[np.concatenate([piece[2] for piece in pieces])]
+        links = sparse.coo_array((np.ones(len(here), bool), (here, there)), (offsets[-1],) * 2)
+        return connected_components(links, directed=False)[1][local]
+
+
+def _radii(distance: np.ndarray) -> np.ndarray:
+    return distance.max(axis=1, initial=0, where=np.isfinite(distance))
+
+
+def _edges(neighbours: Neighbours, start: int, weighting: Weighting) -> Edges:
+    real = np.isfinite(neighbours["distance"])
+    rows = (np.nonzero(real)[0] + start).astype(np.int32)
+    halves = weighting(neighbours["distance"])[real].astype(np.float32) / 2
+    return rows, neighbours["index"][real], halves
+
+
+def _mirror(edges: Edges, starts: np.ndarray) -> list[Edges]:
+    rows, columns, weights = edges
+    return [(columns[part], rows[part], weights[part]) for part in by_owner(columns, starts)]
+
+
+def _assemble(edges: Edges, mirrored: list[Edges], start: int, size: int) -> Stored:
+    rows, columns, weights = (np.concatenate(part) for part in zip(edges, *mirrored, strict=True))
+    away = (columns < start) | (columns >= start + size)
+    outside, places = np.unique(columns[away], return_inverse=True)
+    columns -= start
+    columns[away] = size + places
+    rows -= start
+    block = sparse.csr_array((weights, (rows, columns)), shape=(size, size + len(outside)))
+    return {
+        "data": block.data,
+        "indices": block.indices,
+        "indptr": block.indptr,
+        "outside": outside,
+    }
+
+
+def _as_matrix(stored: Stored) -> sparse.csr_array:
+    size = len(stored["indptr"]) - 1
+    parts = stored["data"], stored["indices"], stored["indptr"]
+    return sparse.csr_array(parts, shape=(size, size + len(stored["outside"])))
+
+
+def _degrees(matrix: sparse.csr_array) -> np.ndarray:
+    sums = matrix.sum(axis=1)[:, None]
+    return np.where(sums > 0, sums, np.float32(1))
+
+
+def _product(
+    matrix: sparse.csr_array,
+    own: np.ndarray,
+    outside: list[np.ndarray],
+    then: Callable[..., Any] | None,
+    *args: Any,
+) -> Any:
+    result = matrix @ np.concatenate([own, *outside])
+    return then(result, *args) if then else result
+
+
+def _local_components(matrix: sparse.csr_array, outside: np.ndarray) -> Edges:
+    """The components of a block's rows, those that its outside rows join, and the outside rows."""
+    size, square = matrix.shape[0], matrix.copy()
+    square.resize(matrix.shape[1], matrix.shape[1])
+    labels = connected_components(square, directed=False)[1]
+    return labels[:size], labels[size:], outside

@@ -1,0 +1,5 @@
+"""Kernel blocks, and features whose inner products approximate them."""
+
+from dal.kernels.rbf import rbf
+
+__all__ = ["rbf"]

@@ -1,0 +1,113 @@
+"""`dal.select` and `dal.predict`: one round, with no study."""
+
+import warnings
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dal.blocks import current_client, in_this_process
+from dal.blocks.cluster import connected
+from dal.design import Strategy
+from dal.errors import DalError
+from dal.formats import Pool, harmonise, open_pool, read_labels
+from dal.graph import fits_in_memory
+from dal.pipeline.pipeline import Labels, Pipeline
+from dal.pipeline.prepare import prepare
+from dal.pipeline.steering import as_positions, check_request
+from dal.store import Folder
+
+
+def select(
+    X: Any,
+    n: int,
+    labels: Mapping[int, Hashable] | pd.Series | None = None,
+    *,
+    strategy: str | Strategy = "auto",
+    random_state: int = 0,
+    pending: Iterable[int] = (),
+    candidates: Iterable[int] | None = None,
+    targets: Iterable[int] | None = None,
+    probabilities: Any = None,
+    **options: Any,
+) -> np.ndarray:
+    """The positions of the n rows of the pool X to label next, best first.
+
+    `labels` maps positions to classes, and `pending` rows are out for labelling. Only
+    `candidates` may be picked, and the design aims to be accurate on `targets`. `probabilities`,
+    with a column for each class, supplies the uncertainty from a model of your own.
+
+    `options` are `id_column`, `features`, `metric` and `scale`, as for a study, and `workers`,
+    `memory_limit`, `scheduler` or `scheduler_file`.
+    """
+    chooser = check_request(n, strategy, random_state)
+    with open_pipeline(X, **options) as (pipeline, pool):
+        batch = pipeline.select(
+            _by_position(labels, pool),
+            n,
+            pending=pending,
+            strategy=chooser,
+            random_state=random_state,
+            candidates=candidates,
+            targets=targets,
+            probabilities=probabilities,
+        )
+    return np.array(batch["position"], np.int64)
+
+
+def predict(
+    X: Any, labels: Mapping[int, Hashable] | pd.Series, *, model: str = "auto", **options: Any
+) -> pd.DataFrame:
+    """`id, label, predicted, confidence, novel, novelty` for every row of the pool X, in order.
+
+    `labels` and `options` are as for `select`.
+    """
+    with open_pipeline(X, **options) as (pipeline, pool):
+        table = pipeline.predict(_by_position(labels, pool), model)
+    table.insert(0, "id", np.arange(len(table)) if pool.ids is None else pool.ids.to_pandas())
+    return table
+
+
+@contextmanager
+def open_pipeline(
+    source: Any,
+    *,
+    id_column: str | None = None,
+    features: Sequence[str] | None = None,
+    metric: str = "euclidean",
+    scale: str = "auto",
+    workers: int | None = None,
+    memory_limit: str | int | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | None = None,
+) -> Iterator[tuple[Pipeline, Pool]]:
+    """A pipeline whose derived arrays last until the block ends."""
+    with ExitStack() as stack:
+        stack.enter_context(connected(scheduler, scheduler_file, workers, memory_limit))
+        pool = stack.enter_context(open_pool(source, id_column=id_column, features=features))
+        on_cluster, cache = current_client() is not None, None
+        with in_this_process() if pool.local else nullcontext():
+            rows, scaling = prepare(pool, metric, scale)
+            if on_cluster and pool.local:
+                rows = rows.persist()
+        if on_cluster:
+            with warnings.catch_warnings():
+                # Rows that travel in the graph survive a lost worker; scattered ones would not.
+                warnings.filterwarnings("ignore", "Sending large graph")
+                rows = rows.persist()
+        elif not fits_in_memory(rows, pool.n_columns):
+            cache = Folder.at(stack.enter_context(TemporaryDirectory(prefix="dal-")))
+        yield Pipeline(rows, scaling, cache), pool
+
+
+def _by_position(labels: Any, pool: Pool) -> Labels:
+    if labels is None:
+        return {}
+    if not isinstance(labels, Mapping | pd.Series):
+        raise DalError("labels must map positions to classes, such as {17: 'cat', 40: 'dog'}")
+    given = read_labels(labels)
+    positions = as_positions(given["id"], pool.rows.n_rows, "the labels' keys")
+    return dict(zip(positions.tolist(), harmonise(given["label"].tolist()), strict=True))

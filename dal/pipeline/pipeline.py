@@ -1,0 +1,95 @@
+"""The rounds of one pool: labels go in, and a batch or predictions come out."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dal.blocks import Blocks, one_blas_thread
+from dal.design import Round, Strategy
+from dal.errors import DamagedError, look_up
+from dal.graph import Scaling, Space
+from dal.learn import MODELS
+from dal.pipeline.batch import draw_batch
+from dal.pipeline.cache import Cache
+from dal.pipeline.fit import Fit
+from dal.pipeline.steering import UsersBeliefs, as_positions, check_request, margins, rows_named
+from dal.store import Folder
+
+Labels = Mapping[int, Hashable]
+
+
+class Pipeline:
+    """Rows are named by position. Derived arrays go to the `cache` folder, or stay in memory."""
+
+    def __init__(
+        self, rows: Blocks, scaling: Scaling, cache: Folder | None = None, pool_key: str = ""
+    ) -> None:
+        self.rows, self.scaling = rows, scaling
+        self._cache = Cache(cache, pool_key) if cache else None
+        self._space = Space(rows, scaling, self._cache)
+        self._latest: tuple[Labels, Fit] | None = None
+
+    def select(
+        self,
+        labels: Labels,
+        n: int,
+        *,
+        pending: Iterable[int] = (),
+        strategy: str | Strategy = "auto",
+        random_state: int = 0,
+        candidates: Iterable[int] | None = None,
+        targets: Iterable[int] | None = None,
+        probabilities: Any = None,
+    ) -> pd.DataFrame:
+        """`position, gain, predicted, confidence, reason`, best first."""
+        chooser, n_rows = check_request(n, strategy, random_state), self.rows.n_rows
+        waiting = as_positions(pending, n_rows, "pending rows")
+        free = rows_named(candidates, n_rows, "candidates")
+        free[waiting] = free[list(labels)] = False
+        aimed_at = rows_named(targets, n_rows, "targets")
+        leads = None if probabilities is None else margins(probabilities, n_rows)
+
+        def select_with(fit: Fit) -> pd.DataFrame:
+            layout = fit.space.layout
+            nodes, n_nodes = layout.node_of_row, layout.n_nodes
+            eligible = np.bincount(nodes[free], minlength=n_nodes) > 0
+            eligible[fit.labelled.nodes] = eligible[nodes[waiting]] = False
+            round = Round(
+                space=fit.space,
+                labelled=fit.labelled,
+                pending=np.unique(nodes[waiting]),
+                eligible=eligible,
+                targets=np.bincount(nodes[aimed_at], minlength=n_nodes),
+                beliefs=fit if leads is None else UsersBeliefs(fit, leads),
+                random_state=int(random_state),
+            )
+            batch = draw_batch(chooser, round, free, int(n))
+            batch = batch.join(fit.table(batch["position"].to_numpy()))
+            return batch[["position", "gain", "predicted", "confidence", "reason"]]
+
+        return self._run(select_with, labels, "auto")
+
+    def predict(self, labels: Labels, model: str = "auto") -> pd.DataFrame:
+        """`label, predicted, confidence, novel, novelty`, in pool order."""
+        look_up("model", model, MODELS)
+        return self._run(lambda fit: fit.table(slice(None)), labels, model)
+
+    def _run(self, work: Callable[[Fit], pd.DataFrame], labels: Labels, model: str) -> pd.DataFrame:
+        """Do the work, rebuilding any derived array that turns out to be damaged."""
+        mended: set[str] = set()
+        while True:
+            try:
+                with one_blas_thread():
+                    return work(self._fit(labels, model))
+            except DamagedError as damage:
+                if damage.path in mended or not (self._cache and self._cache.discard(damage)):
+                    raise
+                mended.add(damage.path)
+                self._space, self._latest = Space(self.rows, self.scaling, self._cache), None
+
+    def _fit(self, labels: Labels, model: str) -> Fit:
+        if not (self._latest and self._latest[0] == labels and self._latest[1].model == model):
+            self._latest = dict(labels), Fit(self._space, labels, model)
+        return self._latest[1]

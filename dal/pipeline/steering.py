@@ -1,0 +1,91 @@
+"""Checks what a user asks of a round, and turns it from rows into nodes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dal.design import STRATEGIES, Strategy
+from dal.errors import DalError, listed, look_up
+from dal.limits import check_limit
+from dal.pipeline.fit import Fit
+
+
+def check_request(n: int, strategy: str | Strategy, random_state: int) -> Strategy:
+    """Refuse a bad request before any work is done for it."""
+    if isinstance(n, bool) or not isinstance(n, Integral) or n < 1:
+        raise DalError(f"the batch size must be a whole number of at least 1, not {n!r}")
+    check_limit("rows in a batch", n)
+    if not isinstance(random_state, Integral) or random_state < 0:
+        raise DalError(f"the seed must be a whole number of at least 0, not {random_state!r}")
+    if isinstance(strategy, str):
+        return look_up("strategy", strategy, STRATEGIES)()
+    if isinstance(strategy, type) or not isinstance(strategy, Strategy):
+        raise DalError(
+            f"a strategy is a name, or an object with select(round, n); not {strategy!r}"
+        )
+    return strategy
+
+
+def as_positions(given: Any, n_rows: int, what: str) -> np.ndarray:
+    """Positions, from positions or from a mask over the pool."""
+    positions = np.asarray(given if isinstance(given, np.ndarray) else list(given))
+    if positions.dtype == bool and positions.shape == (n_rows,):
+        return np.flatnonzero(positions)
+    if positions.ndim != 1 or (len(positions) and positions.dtype.kind not in "iu"):
+        raise DalError(f"{what} must be positions in the pool, not {listed(list(given), 3)}")
+    if len(outside := positions[(positions < 0) | (positions >= n_rows)]):
+        raise DalError(f"{what} name rows outside 0 to {n_rows - 1}: {listed(outside)}")
+    return positions.astype(np.int64)
+
+
+def rows_named(given: Any, n_rows: int, what: str) -> np.ndarray:
+    """A mask of the rows given, or of all rows if that is None."""
+    if given is None:
+        return np.ones(n_rows, bool)
+    positions = as_positions(given, n_rows, what)
+    if not len(positions):
+        raise DalError(f"the {what} name no rows")
+    return np.bincount(positions, minlength=n_rows) > 0
+
+
+def margins(probabilities: Any, n_rows: int) -> pd.Series:
+    """By position, the lead of the best class over the next in a user's own probabilities."""
+    table = pd.DataFrame(probabilities)
+    if not isinstance(probabilities, pd.DataFrame) and len(table) != n_rows:
+        raise DalError(f"the probabilities have {len(table):,} rows, but the pool has {n_rows:,}")
+    if table.shape[1] < 2:
+        raise DalError("the probabilities need a column for each of at least two classes")
+    positions = as_positions(table.index.to_numpy(), n_rows, "the probabilities")
+    values = table.apply(pd.to_numeric, errors="coerce").to_numpy(np.float32)
+    valid = ((values >= 0) & (values <= 1.001)).all(axis=1) & (values != 0).any(axis=1)
+    if not valid.all():
+        bad = listed(positions[~valid])
+        raise DalError(f"probabilities must be numbers from 0 to 1, not all 0; see rows {bad}")
+    second, first = np.partition(values, -2, axis=1)[:, -2:].T
+    return pd.Series((first - second) / values.sum(axis=1), positions)
+
+
+@dataclass(frozen=True, eq=False)
+class UsersBeliefs:
+    """Uncertainty from the user's own model, and from ours for the rows that theirs leaves out."""
+
+    fit: Fit
+    margins: pd.Series
+
+    @cached_property
+    def uncertainty(self) -> np.ndarray:
+        layout = self.fit.space.layout
+        uncertainty = np.full(layout.n_nodes, np.nan, np.float32)
+        np.fmax.at(uncertainty, layout.node_of_row[self.margins.index], 1 - self.margins.to_numpy())
+        missing = np.isnan(uncertainty)
+        return (
+            np.where(missing, self.fit.uncertainty, uncertainty) if missing.any() else uncertainty
+        )
+
+    @property
+    def distance(self) -> np.ndarray:
+        return self.fit.distance
