@@ -22,7 +22,7 @@ Shape = tuple[int, ...]
 
 def from_memory(source: Any) -> Pool:
     if np.ma.isMaskedArray(source):
-        source = source.astype(np.float64).filled(np.nan)
+        source = np.ma.filled(source.astype(np.float64), np.nan)
     try:
         array = np.asarray(source)
         array = np.array(array.tolist()) if array.dtype == object else array

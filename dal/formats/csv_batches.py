@@ -14,7 +14,7 @@ import pyarrow.csv
 from dal.errors import DalError
 from dal.formats.columns import matching
 from dal.formats.delimited import Layout, find_layout
-from dal.formats.numerals import is_numeral, mostly_numeric, uses_decimal_comma
+from dal.formats.numerals import is_missing, is_numeral, mostly_numeric, uses_decimal_comma
 
 _BATCH_BYTES = 8 << 20
 # The cells, over all columns, from which the kinds of the columns are told.
@@ -97,11 +97,11 @@ def _has_header(layout: Layout, id_column: str, path: Path) -> bool:
         return True
     if numerals == [str(index) for index in range(len(numerals))]:  # as pandas names columns
         return True
-    if any(not is_numeral(a) and is_numeral(b) for a, b in zip(first, second, strict=False)):
-        named = sum(cell[:1].isalpha() and cell.lower() not in ("nan", "inf") for cell in first)
-        if named or not first[0]:
-            return True
-    elif len(numerals) == len(list(filter(None, first))):
+    above_numbers = [a for a, b in zip(first, second, strict=False) if is_numeral(b)]
+    if any(not is_numeral(cell) and not is_missing(cell) for cell in above_numbers):
+        return True
+    if all(is_numeral(cell) or is_missing(cell) for cell in first):
+        # Whole numbers above fractions may well be names, such as years or wavelengths.
         whole = [all(cell.isdigit() for cell in row if cell) for row in (first, second)]
         if whole != [True, False]:
             return False

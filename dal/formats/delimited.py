@@ -75,14 +75,18 @@ def _separator(lines: list[str]) -> str:
 
 
 def _start(rows: list[list[str]], landmark: str) -> int:
-    filled = [sum(map(bool, cells)) for cells in rows]
-    usual = Counter(filled[::-1]).most_common(1)[0][0]
-    # pandas leaves the name of its index empty.
-    full = (i for i, cells in enumerate(rows) if filled[i] + (not cells[0]) >= usual)
-    first_full = next(full)
-    for index, cells in enumerate(rows):
-        if landmark in map(words, cells):
+    filled = [list(filter(None, cells)) for cells in rows]
+    usual = Counter(map(len, filled[::-1])).most_common(1)[0][0]
+
+    def is_title(index: int) -> bool:
+        # pandas leaves the name of its index empty, and a row of numbers may have gaps.
+        short = len(filled[index]) + (not rows[index][0]) < usual
+        return short and not all(map(is_numeral, filled[index]))
+
+    first_full = next(index for index in range(len(rows)) if not is_title(index))
+    for index, cells in enumerate(filled):
+        # Further down, `landmark` may be a value: ID is also a state and a language.
+        like_names = len(cells) > 1 and not any(map(is_numeral, cells))
+        if landmark in map(words, cells) and (index <= first_full or like_names):
             return index
-        if index >= first_full and any(re.fullmatch(r"[-+]?\d*[.,]\d+", cell) for cell in cells):
-            break  # the values have begun, so a later `landmark` is one of them
     return first_full

@@ -53,16 +53,7 @@ def locate(ids: Iterable[Any], known: pa.Array | None, n_rows: int) -> np.ndarra
     if unknown := list(dict.fromkeys(texts.filter(pa.array(found < 0)).to_pylist())):
         cause = _likely_cause(unknown[0], known, n_rows)
         raise DalError(f"the pool has no id{'s' * (len(unknown) > 1)} {listed(unknown)}; {cause}")
-    _check_one_spelling(texts, found)
     return found
-
-
-def _check_one_spelling(texts: pa.Array, found: np.ndarray) -> None:
-    """Two spellings of one id would hide that it has two labels."""
-    _, first, places = np.unique(found, return_index=True, return_inverse=True)
-    firsts = texts.take(first[places])
-    if (place := pc.index(pc.not_equal(texts, firsts), True).as_py()) >= 0:
-        raise DalError(f"{firsts[place].as_py()!r} and {texts[place].as_py()!r} are the same id")
 
 
 def _find(texts: pa.Array, known: pa.Array) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dal.blocks import strips
 from dal.errors import DalError
 from dal.formats.columns import is_number, is_vector
 from dal.formats.numerals import NotANumber, parse_numbers
@@ -48,7 +49,12 @@ class Features:
         self.n_rows += len(batch)
         self.n_columns = sum(map(len, parts))
         check_limit("columns", self.n_columns)
-        return np.ascontiguousarray((np.vstack(parts) if parts[1:] else parts[0]).T, self.dtype)
+        if len(parts) == 1:
+            return np.ascontiguousarray(parts[0].T, self.dtype)
+        matrix = np.empty((len(batch), self.n_columns), self.dtype)
+        for rows in strips(*matrix.shape):  # a transpose is several times faster in the cache
+            matrix[rows] = np.concatenate([part[:, rows] for part in parts]).T
+        return matrix
 
     def _columns(self, batch: pa.RecordBatch, name: str) -> np.ndarray:
         values, length = batch[name], 1

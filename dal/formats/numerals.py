@@ -27,9 +27,13 @@ def is_numeral(cell: str) -> bool:
     return bool(re.fullmatch(_NUMBER, cell.replace(",", "."), re.IGNORECASE))
 
 
+def is_missing(cell: str) -> bool:
+    return bool(re.fullmatch(_MISSING, cell, re.IGNORECASE))
+
+
 def mostly_numeric(cells: list[str]) -> bool:
     """Whether a column is meant to hold numbers, even if some cells do not."""
-    given = [cell for cell in cells if not re.fullmatch(_MISSING, cell, re.IGNORECASE)]
+    given = [cell for cell in cells if not is_missing(cell)]
     if not given:
         return any(re.search("nan|inf", cell, re.IGNORECASE) for cell in cells)
     return 2 * sum(bool(_LOOKS_NUMERIC.fullmatch(cell)) for cell in given) >= len(given)

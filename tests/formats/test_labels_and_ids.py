@@ -86,6 +86,10 @@ def test_files_of_ids(csv, text):
     assert read_ids(csv(text)) == ["007", "NA"]
 
 
+def test_an_id_may_be_the_word_id(csv):
+    assert read_ids(csv("ego\nid\nsuperego\n")) == ["ego", "id", "superego"]
+
+
 def test_ids_from_python():
     assert repr(read_ids(np.array([3, 1]))) == "[3, 1]"
     assert read_ids(pd.DataFrame({"id": ["a"]})) == ["a"]
@@ -122,7 +126,6 @@ def test_locate_forgives_only_what_is_unambiguous():
         (["A1"], ["a1"], "another case"),
         ([" a"], ["a", "a "], "no id ' a'"),
         (["(x", "猫 \0"], ["a"], "no ids"),
-        (["a", "a "], ["a"], "same id"),
         ([-1], None, "positions 0 to 4"),
         ([5, True, 1.5], None, "'5', 'True', '1.5'"),
     ],

@@ -156,6 +156,7 @@ def test_csv_as_people_save_it(csv, text):
         (CLEAN + "x,1\n", "3 columns, but 2 in the line that starts 'x,1'"),
         ("a,b\n1,2\n,\n3,4\n", "only empty cells in row 1"),
         ("a,b\n" + "1.5,2\n" * 10 + "15,20\n", "total"),
+        ("1.5,,2\n1.5,3,2\n2.5,1,4\n", "missing.* row 0"),
         ("a,a\n1,2\n", "several columns"),
         ("k1,0.5,0.7\nk2,0.1,0.2\n", "header or a row"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
@@ -174,6 +175,10 @@ def test_csv_without_a_header_loses_no_row(tmp_path):
         np.testing.assert_array_equal(read(path)[0], X)
     pd.DataFrame(X).to_csv(path, index=False)
     np.testing.assert_array_equal(read(path)[0], X)
+
+
+def test_a_value_is_not_taken_for_the_header(csv):
+    assert read(csv("state,a\nID,1.5\nWA,2\n"))[0].tolist() == [[1.5], [2]]
 
 
 def test_a_bad_cell_far_down_is_named(csv, monkeypatch):
