@@ -3,7 +3,9 @@
 import numpy as np
 
 WILD_SHARE = 0.02
-PLAIN_RATIO = 8
+# Spreads this far apart are plainly in different units. Those of an embedding, which is wide,
+# range further on their own.
+PLAIN_RATIO, PLAIN_RATIO_IF_WIDE, WIDE = 8, 50, 32
 
 
 def column_spreads(sample: np.ndarray) -> np.ndarray:
@@ -20,7 +22,8 @@ def in_different_units(sample: np.ndarray) -> bool:
     spreads = tame.std(axis=0)
     widest = spreads.argmax()
     dominates = spreads[widest] ** 2 > 0.9 * (spreads @ spreads)
-    if not dominates and spreads[widest] < PLAIN_RATIO * _lower_quartile(spreads):
+    plain = PLAIN_RATIO if len(spreads) < WIDE else PLAIN_RATIO_IF_WIDE
+    if not dominates and spreads[widest] < plain * _lower_quartile(spreads):
         return False
     # A column that is wide only because it separates distant clusters is as fine as the others.
     grains = _grains(tame)
