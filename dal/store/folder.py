@@ -41,12 +41,12 @@ class Folder:
         """What lies directly inside; nothing if the folder does not exist."""
         try:
             return sorted(path.rsplit("/", 1)[-1] for path in self.files.ls(self.path))
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return []
 
     def remove(self) -> None:
         """Delete this folder or file, as far as nobody else has yet."""
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, NotADirectoryError):
             self.files.rm(self.path, recursive=True)
 
     def remove_if_empty(self) -> None:

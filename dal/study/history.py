@@ -32,7 +32,7 @@ SCHEMAS = {
         annotator=_TEXT,
         annotation=_TEXT,
     ),
-    "rounds": _schema(round=_WHOLE, strategy=_TEXT, seed=_WHOLE, asked=_WHOLE),
+    "rounds": _schema(round=_WHOLE, strategy=_TEXT, seed=_TEXT, asked=_WHOLE),
     "picks": _schema(
         position=_WHOLE,
         round=_WHOLE,

@@ -22,7 +22,7 @@ def record(now: Snapshot, picks: pd.DataFrame, strategy: Any, seed: int, asked: 
     number = now.history.n_rounds + 1
     name = strategy if isinstance(strategy, str) else type(strategy).__name__
     records: dict[str, dict[str, Any]] = {
-        "rounds": {"round": [number], "strategy": [name], "seed": [seed], "asked": [asked]},
+        "rounds": {"round": [number], "strategy": [name], "seed": [str(seed)], "asked": [asked]},
         "picks": {
             **{name: picks[name] for name in ("position", "gain", "confidence", "reason")},
             "round": [number] * len(picks),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dal.errors import DalError
-from dal.formats import harmonise, locate, read_ids, read_table
+from dal.formats import locate, read_ids, read_table
 from dal.formats.columns import find_column
 from dal.study.outputs import is_path
 from dal.study.segments import Segments
@@ -20,7 +20,7 @@ def positions_of(source: Any, segments: Segments) -> np.ndarray | None:
     return np.unique(locate(read_ids(source), segments.ids, segments.n_rows))
 
 
-def probabilities_of(source: Any, segments: Segments, classes: list[Any]) -> Any:
+def probabilities_of(source: Any, segments: Segments) -> Any:
     """A table by id becomes a table by position. An array is in pool order already."""
     if is_path(source):
         is_array = Path(source).suffix.lower() == ".npy"
@@ -34,7 +34,7 @@ def probabilities_of(source: Any, segments: Segments, classes: list[Any]) -> Any
     except (ValueError, TypeError) as error:
         raise DalError(f"the probabilities must all be numbers: {error}") from None
     positions = locate(source.index.to_series(), segments.ids, segments.n_rows)
-    return pd.DataFrame(values, index=positions, columns=harmonise(list(source.columns), classes))
+    return pd.DataFrame(values, index=positions, columns=source.columns)
 
 
 def _read_array(path: Any) -> np.ndarray:

@@ -99,13 +99,12 @@ class Study:
         now = self._latest()
         segments = self._rows(now)
         self.check_out(out, candidates, targets, probabilities)
-        classes = list(dict.fromkeys(now.history.labels.values()))
         options = {
             "strategy": strategy,
             "random_state": random_state,
             "candidates": positions_of(candidates, segments),
             "targets": positions_of(targets, segments),
-            "probabilities": probabilities_of(probabilities, segments, classes),
+            "probabilities": probabilities_of(probabilities, segments),
         }
         number, picks = None, None
         with self._computing(segments, cluster):
