@@ -1,7 +1,6 @@
 """Runs a task graph on the current Dask client, or else on Dask's threads."""
 
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -18,8 +17,6 @@ from dal import progress
 Graph = dict[Any, Any]
 
 _local_scheduler: ContextVar[Callable[..., Any] | None] = ContextVar("scheduler", default=None)
-_blas_lock = threading.Lock()
-_blas_limits: list[Any] = []
 
 
 @cache
@@ -31,18 +28,9 @@ def _thread_pools() -> ThreadpoolController:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """BLAS sums in an order that depends on its thread count, which must not change a result.
-
-    The limit is process-wide, so the first thread in sets it and the last one out lifts it.
-    """
-    with _blas_lock:
-        _blas_limits.append(None if _blas_limits else _thread_pools().limit(limits=1))
-    try:
+    """BLAS sums in an order that depends on its thread count, which must not change a result."""
+    with _thread_pools().limit(limits=1):
         yield
-    finally:
-        with _blas_lock:
-            if limit := _blas_limits.pop():
-                limit.restore_original_limits()
 
 
 @contextmanager
@@ -60,17 +48,22 @@ def current_client() -> Any:
     if _local_scheduler.get() or "distributed" not in sys.modules:
         return None
     try:
-        return sys.modules["distributed"].Client.current()
+        client = sys.modules["distributed"].Client.current()
     except ValueError:
         return None
+    # A client whose cluster failed to start is still the current one, and would never answer.
+    return client if client.status == "running" else None
 
 
 def call(function: Callable[..., Any], *args: Any) -> Any:
     """The body of every task. Blocks that it computes in turn stay on its own thread."""
-    with one_blas_thread(), in_this_process(threads=False), progress.listening(None):
+    # Not lifted afterwards: the limit may be process-wide, and other tasks may still be running.
+    _thread_pools().limit(limits=1)
+    with in_this_process(threads=False), progress.listening(None):
         return function(*args)
 
 
+@one_blas_thread()
 def compute(graph: Graph, keys: list[Any]) -> list[Any]:
     if client := current_client():
         return client.gather(_finished(client.get(graph, keys, sync=False)))
@@ -83,6 +76,7 @@ def compute(graph: Graph, keys: list[Any]) -> list[Any]:
     return list(get(graph, keys, callbacks=[(None, None, None, after_task, None)]))
 
 
+@one_blas_thread()
 def persist(graph: Graph, keys: list[Any]) -> Graph:
     """A graph of the finished values of `keys`, which stay where they were computed."""
     if client := current_client():

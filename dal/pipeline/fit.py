@@ -1,7 +1,6 @@
 """What one set of labels says of every node. Each part is made when first used, and cached."""
 
-from collections.abc import Hashable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,28 +22,25 @@ class Fit:
         numbers = np.array([number[labels[p]] for p in self.positions.tolist()], np.int32)
         self.labelled = Labelled(space.layout.node_of_row[self.positions], numbers, len(number))
         self._shelf = space.shelf.within(self.positions, numbers)
+        self._parts: dict[str, Arrays] = {}
 
-    @cached_property
+    @property
     def guesses(self) -> Guesses:
         if not self.classes:
             return Guesses.constant(self.space.layout.n_nodes, best=-1, confidence=np.nan)
+        name = f"guesses-{self.model}"
+        return Guesses(**self._part(name, lambda: vars(self._fit(self.space, self.labelled))))
 
-        def build() -> Arrays:
-            return vars(self._fit(self.space, self.labelled))
-
-        return Guesses(**self._shelf.arrays(f"guesses-{self.model}", build))
-
-    @cached_property
+    @property
     def distance(self) -> np.ndarray:
         if not self.classes:
             return np.full(self.space.layout.n_nodes, np.inf, np.float32)
+        nodes = self.labelled.nodes
+        return self._part("distance", lambda: {"nearest": distance_to(self.space, nodes)})[
+            "nearest"
+        ]
 
-        def build() -> Arrays:
-            return {"distance": distance_to(self.space, self.labelled.nodes)}
-
-        return self._shelf.arrays("distance", build)["distance"]
-
-    @cached_property
+    @property
     def novelty(self) -> Novelty:
         if not self.classes:
             n_nodes = self.space.layout.n_nodes
@@ -53,9 +49,9 @@ class Fit:
         def build() -> Arrays:
             return vars(beyond_reach(self.space, self.labelled, self.distance))
 
-        return Novelty(**self._shelf.arrays("novelty", build))
+        return Novelty(**self._part("novelty", build))
 
-    @cached_property
+    @property
     def uncertainty(self) -> np.ndarray:
         return np.where(self.novelty.novel, np.float32(1), 1 - self.guesses.margin)
 
@@ -80,6 +76,12 @@ class Fit:
                 "novelty": self.novelty.score[nodes],
             }
         )
+
+    def _part(self, name: str, build: Callable[[], Arrays]) -> Arrays:
+        # On Python 3.11 `cached_property` would make simultaneous fits wait for one lock.
+        if name not in self._parts:
+            self._parts[name] = self._shelf.arrays(name, build)
+        return self._parts[name]
 
 
 def _as_given(classes: list[Hashable]) -> Any:

@@ -1,6 +1,5 @@
 """`dal.select` and `dal.predict`: one round, with no study."""
 
-import warnings
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from tempfile import TemporaryDirectory
@@ -94,10 +93,7 @@ def open_pipeline(
             if on_cluster and pool.local:
                 rows = rows.persist()
         if on_cluster:
-            with warnings.catch_warnings():
-                # Rows that travel in the graph survive a lost worker; scattered ones would not.
-                warnings.filterwarnings("ignore", "Sending large graph")
-                rows = rows.persist()
+            rows = rows.persist()
         elif not fits_in_memory(rows, pool.n_columns):
             cache = Folder.at(stack.enter_context(TemporaryDirectory(prefix="dal-")))
         yield Pipeline(rows, scaling, cache), pool

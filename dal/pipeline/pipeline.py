@@ -76,6 +76,11 @@ class Pipeline:
         look_up("model", model, MODELS)
         return self._run(lambda fit: fit.table(slice(None)), labels, model)
 
+    def warm(self) -> None:
+        """Build now what every round needs, so that copies of this pipeline share it."""
+        with one_blas_thread():
+            _ = self._space.joined, self._space.components
+
     def _run(self, work: Callable[[Fit], pd.DataFrame], labels: Labels, model: str) -> pd.DataFrame:
         """Do the work, rebuilding any derived array that turns out to be damaged."""
         mended: set[str] = set()

@@ -1,0 +1,126 @@
+"""Runs the rounds of every strategy and seed, side by side on Dask."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dal.blocks import Blocks, in_this_process
+from dal.design import Strategy
+from dal.errors import DalError, look_up
+from dal.learn import MODELS
+from dal.pipeline import Pipeline
+from dal.pipeline.functions import open_pipeline
+from dal.pipeline.steering import check_request
+from dal.progress import stage
+from dal.simulate.truth import read_truth
+
+# Up to this size a whole replay is one task. Beyond, replays take turns and each uses all workers.
+ONE_TASK_FLOATS = 16 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    curves: pd.DataFrame  # strategy, seed, labels, accuracy
+    labelled: dict[tuple[str, int], np.ndarray]  # by strategy and seed, the positions in order
+
+
+@dataclass(frozen=True, eq=False)
+class _Plan:
+    classes: np.ndarray
+    totals: list[int]
+    start: int
+    model: str
+
+
+def replay(
+    pool: Any,
+    truth: Any,
+    *,
+    strategies: Sequence[str] | Mapping[str, str | Strategy] = ("auto", "margin", "random"),
+    seeds: int = 3,
+    budget: int = 1000,
+    n: int | Sequence[int] | None = None,
+    start: int = 0,
+    model: str = "auto",
+    label_column: str = "label",
+    **options: Any,
+) -> Replay:
+    """Label `pool` from `truth` in batches of n up to `budget`, scoring `model` after each.
+
+    n is a tenth of the budget by default. It may also list the sizes of all batches. For a seed,
+    every strategy begins with the same `start` random rows. Only rows whose truth is known are
+    picked and scored, and a labelled row counts as right. `options` are as for `dal.select`.
+    """
+    named = strategies if isinstance(strategies, Mapping) else {name: name for name in strategies}
+    choosers = {name: check_request(1, strategy, 0) for name, strategy in named.items()}
+    look_up("model", model, MODELS)
+    if not choosers or seeds < 1:
+        raise DalError("a simulation needs at least one strategy and one seed")
+    runs = list(product(choosers, range(seeds)))
+    with open_pipeline(pool, **options) as (pipeline, source):
+        classes = read_truth(truth, source, options.get("id_column"), label_column)
+        plan = _Plan(classes, _totals(budget, n, start, int((classes >= 0).sum())), start, model)
+        results = _run_all([(choosers[name], seed) for name, seed in runs], pipeline, plan)
+    points = [
+        (name, seed, total, accuracy)
+        for (name, seed), (_, accuracies) in zip(runs, results, strict=True)
+        for total, accuracy in zip(plan.totals, accuracies, strict=True)
+    ]
+    curves = pd.DataFrame(points, columns=["strategy", "seed", "labels", "accuracy"])
+    return Replay(curves, {run: result[0] for run, result in zip(runs, results, strict=True)})
+
+
+def _totals(budget: int, n: int | Sequence[int] | None, start: int, known: int) -> list[int]:
+    """The number of labels after each round."""
+    if isinstance(n, Sequence):
+        budget, sizes = start + sum(n), list(n)
+    else:
+        budget = min(budget, known)
+        size = max(1, budget // 10) if n is None else n
+        sizes = [size] * -(-(budget - start) // max(1, size))
+    if not 0 <= start < budget <= known or min(sizes) < 1:
+        raise DalError(
+            f"cannot go from {start:,} to {budget:,} labels in batches of {n}, "
+            f"with the truth of {known:,} rows"
+        )
+    return [min(int(total), budget) for total in np.cumsum([start, *sizes]) if total]
+
+
+def _run_all(
+    runs: list[tuple[Strategy, int]], pipeline: Pipeline, plan: _Plan
+) -> list[tuple[np.ndarray, list[float]]]:
+    if pipeline.rows.n_rows * len(pipeline.scaling.offset) > ONE_TASK_FLOATS:
+        return [_run(run, pipeline, plan) for run in runs]
+    shared = Pipeline(Blocks.of(pipeline.rows.compute()), pipeline.scaling)
+    with in_this_process():
+        shared.warm()
+    with stage(f"Replaying {len(runs)} runs"):
+        tasks = Blocks.of(runs, [1] * len(runs))
+        return tasks.map(_run, Blocks.of([shared], [1]), plan).compute()
+
+
+def _run(
+    run: tuple[Strategy, int], pipeline: Pipeline, plan: _Plan
+) -> tuple[np.ndarray, list[float]]:
+    (strategy, seed), pipeline = run, copy(pipeline)
+    known = np.flatnonzero(plan.classes >= 0)
+    rows = known[np.random.default_rng(seed).permutation(len(known))[: plan.start]]
+    accuracies = []
+
+    def labels() -> dict[int, int]:
+        return dict(zip(rows.tolist(), plan.classes[rows].tolist(), strict=True))
+
+    for total in plan.totals:
+        if wanted := total - len(rows):
+            batch = pipeline.select(
+                labels(), wanted, strategy=strategy, random_state=seed, candidates=known
+            )
+            rows = np.append(rows, batch["position"])
+        predicted = pipeline.predict(labels(), plan.model)["predicted"].to_numpy(int, na_value=-1)
+        accuracies.append(float((predicted == plan.classes)[known].mean()))
+    return rows, accuracies

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
+from sklearn.datasets import make_blobs
+from sklearn.neighbors import NearestNeighbors
+
+from dal.blocks import Blocks
+from dal.graph import Space, fit_scaling, nearest
+from dal.graph.smoothing import smooth
+
+
+def space_of(X, metric="euclidean"):
+    scaling = fit_scaling(Blocks.of([X]), X.shape[1], metric, "none")
+    return Space(Blocks.of(np.array_split(scaling.apply(X), min(3, len(X)))), scaling)
+
+
+def textbook_weights(X, k=10):
+    distances = cdist(X, X)
+    np.fill_diagonal(distances, np.inf)
+    radii = np.sort(distances, axis=1)[:, [k - 1]]
+    weights = np.exp(-4 * distances**2 / radii**2) * (distances <= radii)
+    return (weights + weights.T) / 2
+
+
+def dense_weights(space):
+    return space.graph.product(space.features.split(np.eye(space.layout.n_nodes))).gather()
+
+
+@pytest.mark.parametrize("offset", [0, 1000])
+@pytest.mark.parametrize("k", [1, 7])
+def test_nearest_is_exact_even_far_from_the_origin(offset, k):
+    rows, points = np.split(
+        (np.random.default_rng(k).normal(size=(500, 8)) + offset).astype("f"), 2
+    )
+    index, squares = nearest(rows, points, k)
+    truth = cdist(rows, points, "sqeuclidean")
+    assert np.array_equal(index, np.argsort(truth, axis=1)[:, :k])
+    assert np.allclose(squares, np.sort(truth, axis=1)[:, :k], rtol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_blockwise_graph_smoothing_and_components_match_dense_ones(small_blocks, seed):
+    space = space_of(make_blobs(600, 6, centers=4, random_state=seed)[0])
+    X = space.features.gather()
+    assert len(space.features) > 3
+    assert np.array_equal(X, space.rows.gather()[space.layout.first_row])
+
+    W = textbook_weights(X)
+    assert np.allclose(dense_weights(space), W, atol=1e-5)
+    S = X
+    for _ in range(6):
+        S = 0.2 * X + 0.8 * W @ S / W.sum(axis=1, keepdims=True)
+    assert np.allclose(smooth(space.graph, space.features, 6, 0.2).gather(), S, atol=1e-4)
+
+    count, components = connected_components(sparse.csr_array(W))
+    assert count > 1
+    assert len(set(zip(components, space.components, strict=True))) == count
+    assert len(set(space.components)) == count
+
+
+def test_copies_are_one_node_with_a_count():
+    rng = np.random.default_rng(0)
+    signs = rng.choice([-1.0, 1.0], size=(5000, 12))
+    signs[:, 0] *= 0  # both 0.0 and -0.0
+    layout = space_of(signs).layout
+    _, first, counts = np.unique(signs + 0, axis=0, return_index=True, return_counts=True)
+    assert sorted(zip(layout.first_row, layout.counts, strict=True)) == sorted(
+        zip(first, counts, strict=True)
+    )
+    assert np.array_equal(signs[layout.first_row[layout.node_of_row]], signs)
+
+
+def test_blocks_stay_bounded_on_heavy_tails(small_blocks):
+    X = np.random.default_rng(0).standard_cauchy(size=(800, 3)) ** 3
+    assert space_of(X).layout.sizes.max() <= 200
+
+
+@pytest.mark.parametrize("n", [1, 2, 5, 300])
+def test_cosine_neighbours_are_real_and_distinct_on_awkward_rows(n):
+    X = np.vstack([np.eye(150), -np.eye(150)])[:n]
+    X[0] = 0
+    space = space_of(X, "cosine")
+    index = space.neighbours.field("index").gather()
+    assert index.shape == (n, min(10, n - 1))
+    assert all(len({node, *row}) == len(row) + 1 for node, row in enumerate(index))
+    W = dense_weights(space)
+    assert np.isfinite(W).all() and W.min() >= 0 and np.allclose(W, W.T)
+
+
+def test_partitioned_search_finds_nearly_all_true_neighbours(monkeypatch):
+    monkeypatch.setattr("dal.graph.neighbours.EXACT_WORK", 0)
+    monkeypatch.setattr("dal.graph.layout.SMALLEST_BLOCK", 3000)
+    X = np.random.default_rng(0).normal(size=(12_000, 8))
+    space = space_of(X)
+    found, nodes = space.neighbours.field("index").gather(), space.features.gather()
+    truth = NearestNeighbors(n_neighbors=10).fit(nodes).kneighbors(return_distance=False)
+    assert len(space.features) >= 4
+    assert (found[:, :, None] == truth[:, None, :]).any(axis=1).mean() > 0.97
+    lengths = np.linalg.norm(nodes[found] - nodes[:, None], axis=2)
+    assert np.allclose(space.neighbours.field("distance").gather(), lengths, atol=1e-4)
+    assert np.array_equal(space_of(X).neighbours.field("index").gather(), found)
