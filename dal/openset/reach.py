@@ -1,20 +1,10 @@
 """Rows that no label reaches along the graph, and that lie far from every label."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from dal.graph import Space, nearest
 from dal.learn import Labelled
 from dal.progress import stage
-
-
-@dataclass(frozen=True, eq=False)
-class Novelty:
-    """For each node. A higher score is less like any known class."""
-
-    novel: np.ndarray
-    score: np.ndarray
 
 
 def distance_to(space: Space, nodes: np.ndarray) -> np.ndarray:
@@ -24,12 +14,18 @@ def distance_to(space: Space, nodes: np.ndarray) -> np.ndarray:
         return features.map(_distance, features.take(np.unique(nodes))).gather()
 
 
-def beyond_reach(space: Space, labelled: Labelled, distance: np.ndarray) -> Novelty:
-    """`distance` is to the nearest label. It is scored against the labels' widest gap."""
-    points = space.features.take(np.unique(labelled.nodes))
-    gap = float(np.sqrt(nearest(points, points, 2)[1].max()))
+def gaps_between(space: Space, nodes: np.ndarray) -> np.ndarray:
+    """For each of these distinct nodes, the distance to the nearest other one; 0 if it is alone."""
+    points = space.features.take(nodes)
+    return np.sqrt(nearest(points, points, 2)[1][:, -1])
+
+
+def beyond_reach(space: Space, labelled: Labelled, distance: np.ndarray) -> np.ndarray:
+    """The nodes that are cut off from all labels, and farther from them than their widest gap."""
     unreached = ~np.isin(space.components, space.components[labelled.nodes])
-    return Novelty(unreached & (distance > gap), distance / np.float32(gap or 1))
+    if not unreached.any():
+        return unreached
+    return unreached & (distance > gaps_between(space, np.unique(labelled.nodes)).max())
 
 
 def _distance(rows: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import pandas as pd
 from dal.errors import look_up
 from dal.graph import Arrays, Space
 from dal.learn import MODELS, Guesses, Labelled
-from dal.openset import Novelty, beyond_reach, distance_to
+from dal.openset import DEFAULT_RATE, OPEN_SET, Novelty, beyond_reach, distance_to
 
 
 class Fit:
@@ -43,17 +43,19 @@ class Fit:
     @property
     def novelty(self) -> Novelty:
         if not self.classes:
-            n_nodes = self.space.layout.n_nodes
-            return Novelty(np.zeros(n_nodes, bool), np.full(n_nodes, np.nan, np.float32))
+            return Novelty.unknown(self.space.layout.n_nodes)
 
         def build() -> Arrays:
-            return vars(beyond_reach(self.space, self.labelled, self.distance))
+            return vars(OPEN_SET["auto"](self.space, self.labelled, self.distance))
 
         return Novelty(**self._part("novelty", build))
 
     @property
     def uncertainty(self) -> np.ndarray:
-        return np.where(self.novelty.novel, np.float32(1), 1 - self.guesses.margin)
+        if not self.classes:
+            return 1 - self.guesses.margin
+        cut_off = beyond_reach(self.space, self.labelled, self.distance)
+        return np.where(cut_off, np.float32(1), 1 - self.guesses.margin)
 
     def table(self, rows: np.ndarray | slice) -> pd.DataFrame:
         """`label, predicted, confidence, novel, novelty` for these positions."""
@@ -62,7 +64,8 @@ class Fit:
         given[self.positions] = self.labelled.classes
         given, nodes = given[rows], layout.node_of_row[rows]
         unknown = given < 0
-        novel, confidence = self.novelty.novel[nodes] & unknown, self.guesses.confidence[nodes]
+        novel = self.novelty.flagged(DEFAULT_RATE)[nodes] & unknown
+        confidence = self.guesses.confidence[nodes]
         # A novel row is at least as likely to be of a class that the model lacks.
         confidence[novel] = np.minimum(confidence[novel], 1 / (len(self.classes) + 1))
         names = _as_given(self.classes)
