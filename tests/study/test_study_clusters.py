@@ -74,7 +74,7 @@ def test_a_cluster_gives_the_same_batch_as_threads(running, tmp_path):
     there = a_round(tmp_path / "there", scheduler_file=running / "cluster.json")
     assert current_client() is None
     for table, expected in zip(there, a_round(tmp_path / "here"), strict=True):
-        pd.testing.assert_frame_equal(table, expected, rtol=1e-6)
+        pd.testing.assert_frame_equal(table, expected, check_exact=True)
     with Client(address_in(running)) as client:
         executed = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert sum(executed.values()) > 0
