@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from dal.study import Study
 
 CLUSTER = ("scheduler", "scheduler_file", "workers", "memory_limit")
+POOL = ("id_column", "features", "metric", "scale")
 
 
 def add_command(
@@ -20,6 +21,20 @@ def add_command(
     return parser
 
 
+def add_pool(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("pool", metavar="POOL", help="a zarr array, or a .npy, Parquet or CSV file")
+    add("--id-column", metavar="C", help="the column of ids; without one, ids are positions")
+    add("--features", metavar="C,...", type=names, help="the columns that are features")
+    add("--metric", choices=["euclidean", "cosine"], default="euclidean", help="how rows compare")
+    add(
+        "--scale",
+        choices=["auto", "none", "standard"],
+        default="auto",
+        help="auto standardises columns that are plainly in different units",
+    )
+
+
 def add_cluster(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("where to compute (by default on threads, with no port open)")
     add = group.add_argument
@@ -29,8 +44,12 @@ def add_cluster(parser: ArgumentParser) -> None:
     add("--scheduler-file", metavar="FILE", help="the same, by the file that its scheduler wrote")
 
 
-def keywords(options: Namespace, *names: str) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in names}
+def keywords(options: Namespace, *wanted: str) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in wanted}
+
+
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
 
 
 def whole(least: int) -> Callable[[str], int]:

@@ -34,6 +34,7 @@ class Round:
     targets: np.ndarray  # how many of the rows that must be predicted well a node stands for
     beliefs: Beliefs
     random_state: int
+    flagged: np.ndarray | None = None  # novel nodes, if the user named an open-set method
 
     @property
     def taken(self) -> np.ndarray:

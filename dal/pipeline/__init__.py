@@ -4,5 +4,14 @@ from dal.graph import Scaling
 from dal.pipeline.functions import predict, select
 from dal.pipeline.pipeline import Pipeline
 from dal.pipeline.prepare import prepare
+from dal.pipeline.steering import check_prediction, check_request
 
-__all__ = ["Pipeline", "Scaling", "predict", "prepare", "select"]
+__all__ = [
+    "Pipeline",
+    "Scaling",
+    "check_prediction",
+    "check_request",
+    "predict",
+    "prepare",
+    "select",
+]

@@ -1,15 +1,15 @@
 """What one set of labels says of every node. Each part is made when first used, and cached."""
 
+import warnings
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dal.errors import look_up
+from dal.errors import DalWarning, look_up
 from dal.graph import Arrays, Space
 from dal.learn import MODELS, Guesses, Labelled
-from dal.openset import DEFAULT_RATE, OPEN_SET, Novelty, beyond_reach, distance_to
+from dal.openset import OPEN_SET, Novelty, beyond_reach, distance_to
 
 
 class Fit:
@@ -41,55 +41,59 @@ class Fit:
         ]
 
     @property
-    def novelty(self) -> Novelty:
+    def cut_off(self) -> np.ndarray:
+        """Whether a node is out of every label's reach, so that a guess there means nothing."""
         if not self.classes:
-            return Novelty.unknown(self.space.layout.n_nodes)
+            return np.zeros(self.space.layout.n_nodes, bool)
 
         def build() -> Arrays:
-            return vars(OPEN_SET["auto"](self.space, self.labelled, self.distance))
+            return {"mask": beyond_reach(self.space, self.labelled, self.distance)}
 
-        return Novelty(**self._part("novelty", build))
+        return self._part("cut-off", build)["mask"]
 
     @property
     def uncertainty(self) -> np.ndarray:
+        return np.where(self.cut_off, np.float32(1), 1 - self.guesses.margin)
+
+    def novel(self, open_set: str, rate: float) -> tuple[np.ndarray, np.ndarray]:
+        """For each node, whether it is of no known class, and its score."""
         if not self.classes:
-            return 1 - self.guesses.margin
-        cut_off = beyond_reach(self.space, self.labelled, self.distance)
-        return np.where(cut_off, np.float32(1), 1 - self.guesses.margin)
+            return self.cut_off, np.full(self.space.layout.n_nodes, np.nan, np.float32)
+
+        def build() -> Arrays:
+            return vars(OPEN_SET[open_set](self.space, self.labelled, self.distance))
+
+        novelty = Novelty(**self._part(f"novelty-{open_set}", build))
+        if caveat := novelty.caveat(rate):
+            warnings.warn(caveat, DalWarning, stacklevel=2)
+        return novelty.flagged(rate), novelty.score
 
     def table(self, rows: np.ndarray | slice) -> pd.DataFrame:
-        """`label, predicted, confidence, novel, novelty` for these positions."""
+        """`label, predicted, confidence` for these positions."""
         layout = self.space.layout
         given = np.full(len(layout.node_of_row), -1, np.int32)
         given[self.positions] = self.labelled.classes
         given, nodes = given[rows], layout.node_of_row[rows]
-        unknown = given < 0
-        novel = self.novelty.flagged(DEFAULT_RATE)[nodes] & unknown
-        confidence = self.guesses.confidence[nodes]
-        # A novel row is at least as likely to be of a class that the model lacks.
-        confidence[novel] = np.minimum(confidence[novel], 1 / (len(self.classes) + 1))
-        names = _as_given(self.classes)
-        predicted = np.where(unknown, self.guesses.best[nodes], given)
+        # A row that is cut off is at least as likely to be of a class that the model lacks.
+        ceiling = np.where(self.cut_off[nodes], np.float32(1 / (len(self.classes) + 1)), 1)
+        confidence = np.minimum(self.guesses.confidence[nodes], ceiling)
         return pd.DataFrame(
             {
-                "label": pd.Series(names.take(given, allow_fill=True), dtype=names.dtype),
-                "predicted": pd.Series(names.take(predicted, allow_fill=True), dtype=names.dtype),
-                "confidence": np.where(unknown, confidence, np.float32(1)),
-                "novel": novel,
-                "novelty": self.novelty.score[nodes],
+                "label": self.named(given),
+                "predicted": self.named(np.where(given < 0, self.guesses.best[nodes], given)),
+                "confidence": np.where(given < 0, confidence, np.float32(1)),
             }
         )
+
+    def named(self, numbers: np.ndarray) -> pd.Series:
+        """Classes as they were given, with a gap for -1. No 1 turns into 1.0 beside a 2.5."""
+        kinds = {type(name) for name in self.classes}
+        dtype = "str" if kinds <= {str} else None if len(kinds) == 1 else object
+        names = pd.array(self.classes, dtype=dtype)
+        return pd.Series(names.take(numbers, allow_fill=True), dtype=names.dtype)
 
     def _part(self, name: str, build: Callable[[], Arrays]) -> Arrays:
         # On Python 3.11 `cached_property` would make simultaneous fits wait for one lock.
         if name not in self._parts:
             self._parts[name] = self._shelf.arrays(name, build)
         return self._parts[name]
-
-
-def _as_given(classes: list[Hashable]) -> Any:
-    """An array that can have gaps, and that turns no 1 into 1.0."""
-    kinds = {type(name) for name in classes}
-    if kinds <= {str}:
-        return pd.array(classes, dtype="str")
-    return pd.array(classes, dtype=None if len(kinds) == 1 else object)

@@ -14,9 +14,10 @@ from dal.design import Strategy
 from dal.errors import DalError
 from dal.formats import Pool, harmonise, open_pool, read_labels
 from dal.graph import fits_in_memory
+from dal.openset import DEFAULT_RATE
 from dal.pipeline.pipeline import Labels, Pipeline
 from dal.pipeline.prepare import prepare
-from dal.pipeline.steering import as_positions, check_request
+from dal.pipeline.steering import as_positions, check_prediction, check_request
 from dal.store import Folder
 
 
@@ -31,18 +32,20 @@ def select(
     candidates: Iterable[int] | None = None,
     targets: Iterable[int] | None = None,
     probabilities: Any = None,
+    open_set: str | None = None,
     **options: Any,
 ) -> np.ndarray:
     """The positions of the n rows of the pool X to label next, best first.
 
     `labels` maps positions to classes, and `pending` rows are out for labelling. Only
     `candidates` may be picked, and the design aims to be accurate on `targets`. `probabilities`,
-    with a column for each class, supplies the uncertainty from a model of your own.
+    with a column for each class, supplies the uncertainty from a model of your own. With
+    `open_set`, exploration goes to the rows that this method flags as novel.
 
     `options` are `id_column`, `features`, `metric` and `scale`, as for a study, and `workers`,
     `memory_limit`, `scheduler` or `scheduler_file`.
     """
-    chooser = check_request(n, strategy, random_state)
+    chooser = check_request(n, strategy, random_state, open_set)
     with open_pipeline(X, **options) as (pipeline, pool):
         batch = pipeline.select(
             _by_position(labels, pool),
@@ -53,19 +56,28 @@ def select(
             candidates=candidates,
             targets=targets,
             probabilities=probabilities,
+            open_set=open_set,
         )
     return np.array(batch["position"], np.int64)
 
 
 def predict(
-    X: Any, labels: Mapping[int, Hashable] | pd.Series, *, model: str = "auto", **options: Any
+    X: Any,
+    labels: Mapping[int, Hashable] | pd.Series,
+    *,
+    model: str = "auto",
+    open_set: str = "auto",
+    false_alarm_rate: float = DEFAULT_RATE,
+    **options: Any,
 ) -> pd.DataFrame:
     """`id, label, predicted, confidence, novel, novelty` for every row of the pool X, in order.
 
-    `labels` and `options` are as for `select`.
+    About `false_alarm_rate` of the rows of known classes are marked novel. `labels` and `options`
+    are as for `select`.
     """
+    check_prediction(model, open_set, false_alarm_rate)
     with open_pipeline(X, **options) as (pipeline, pool):
-        table = pipeline.predict(_by_position(labels, pool), model)
+        table = pipeline.predict(_by_position(labels, pool), model, open_set, false_alarm_rate)
     table.insert(0, "id", np.arange(len(table)) if pool.ids is None else pool.ids.to_pandas())
     return table
 

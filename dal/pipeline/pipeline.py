@@ -8,13 +8,22 @@ import pandas as pd
 
 from dal.blocks import Blocks, one_blas_thread
 from dal.design import Round, Strategy
-from dal.errors import DamagedError, look_up
+from dal.errors import DamagedError
 from dal.graph import Scaling, Space
-from dal.learn import MODELS
+from dal.openset import DEFAULT_RATE
 from dal.pipeline.batch import draw_batch
 from dal.pipeline.cache import Cache
 from dal.pipeline.fit import Fit
-from dal.pipeline.steering import UsersBeliefs, as_positions, check_request, margins, rows_named
+from dal.pipeline.steering import (
+    UsersBeliefs,
+    as_positions,
+    check_prediction,
+    check_request,
+    check_size,
+    margins,
+    rows_named,
+)
+from dal.pipeline.suspects import most_suspect
 from dal.store import Folder
 
 Labels = Mapping[int, Hashable]
@@ -42,9 +51,10 @@ class Pipeline:
         candidates: Iterable[int] | None = None,
         targets: Iterable[int] | None = None,
         probabilities: Any = None,
+        open_set: str | None = None,
     ) -> pd.DataFrame:
         """`position, gain, predicted, confidence, reason`, best first."""
-        chooser, n_rows = check_request(n, strategy, random_state), self.rows.n_rows
+        chooser, n_rows = check_request(n, strategy, random_state, open_set), self.rows.n_rows
         waiting = as_positions(pending, n_rows, "pending rows")
         free = rows_named(candidates, n_rows, "candidates")
         free[waiting] = free[list(labels)] = False
@@ -64,6 +74,7 @@ class Pipeline:
                 targets=np.bincount(nodes[aimed_at], minlength=n_nodes),
                 beliefs=fit if leads is None else UsersBeliefs(fit, leads),
                 random_state=int(random_state),
+                flagged=fit.novel(open_set, DEFAULT_RATE)[0] if open_set else None,
             )
             batch = draw_batch(chooser, round, free, int(n))
             batch = batch.join(fit.table(batch["position"].to_numpy()))
@@ -71,10 +82,29 @@ class Pipeline:
 
         return self._run(select_with, labels, "auto")
 
-    def predict(self, labels: Labels, model: str = "auto") -> pd.DataFrame:
-        """`label, predicted, confidence, novel, novelty`, in pool order."""
-        look_up("model", model, MODELS)
-        return self._run(lambda fit: fit.table(slice(None)), labels, model)
+    def predict(
+        self,
+        labels: Labels,
+        model: str = "auto",
+        open_set: str | None = "auto",
+        false_alarm_rate: float = DEFAULT_RATE,
+    ) -> pd.DataFrame:
+        """`label, predicted, confidence` in pool order; with an `open_set`, `novel, novelty`."""
+        check_prediction(model, open_set, false_alarm_rate)
+
+        def predict_with(fit: Fit) -> pd.DataFrame:
+            table, nodes = fit.table(slice(None)), fit.space.layout.node_of_row
+            if open_set is None:
+                return table
+            novel, score = fit.novel(open_set, false_alarm_rate)
+            return table.assign(novel=novel[nodes] & table["label"].isna(), novelty=score[nodes])
+
+        return self._run(predict_with, labels, model)
+
+    def suspects(self, labels: Labels, n: int) -> pd.DataFrame:
+        """Like `select`, but of the n labelled rows that the rest contradict most."""
+        check_size(n)
+        return self._run(lambda fit: most_suspect(fit, n), labels, "auto")
 
     def warm(self) -> None:
         """Build now what every round needs, so that copies of this pipeline share it."""

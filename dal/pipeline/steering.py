@@ -10,15 +10,34 @@ import pandas as pd
 
 from dal.design import STRATEGIES, Strategy
 from dal.errors import DalError, listed, look_up
+from dal.learn import MODELS
 from dal.limits import check_limit
+from dal.openset import OPEN_SET, check_rate
 from dal.pipeline.fit import Fit
 
 
-def check_request(n: int, strategy: str | Strategy, random_state: int) -> Strategy:
-    """Refuse a bad request before any work is done for it."""
+def check_size(n: int) -> None:
     if isinstance(n, bool) or not isinstance(n, Integral) or n < 1:
         raise DalError(f"the batch size must be a whole number of at least 1, not {n!r}")
     check_limit("rows in a batch", n)
+
+
+def check_prediction(model: str, open_set: str | None, false_alarm_rate: float) -> None:
+    look_up("model", model, MODELS)
+    if open_set is not None:
+        look_up("open-set method", open_set, OPEN_SET)
+    check_rate(false_alarm_rate)
+
+
+def check_request(
+    n: int, strategy: str | Strategy, random_state: int, open_set: str | None = None
+) -> Strategy:
+    """Refuse a bad request before any work is done for it."""
+    check_size(n)
+    if open_set is not None:
+        look_up("open-set method", open_set, OPEN_SET)
+        if strategy in [name for name in STRATEGIES if name != "auto"]:
+            raise DalError(f"--open-set steers the exploration of auto; {strategy} has none")
     if not isinstance(random_state, Integral) or random_state < 0:
         raise DalError(f"the seed must be a whole number of at least 0, not {random_state!r}")
     if isinstance(strategy, str):

@@ -121,6 +121,8 @@ def _run(
                 labels(), wanted, strategy=strategy, random_state=seed, candidates=known
             )
             rows = np.append(rows, batch["position"])
-        predicted = pipeline.predict(labels(), plan.model)["predicted"].to_numpy(int, na_value=-1)
+        predicted = pipeline.predict(labels(), plan.model, open_set=None)["predicted"].to_numpy(
+            int, na_value=-1
+        )
         accuracies.append(float((predicted == plan.classes)[known].mean()))
     return rows, accuracies

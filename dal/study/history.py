@@ -99,6 +99,16 @@ class History:
         picked = self.last_picks["commit"]
         return picked.index[picked > ended.reindex(picked.index, fill_value=-1)].to_numpy()
 
+    def first_seen(self) -> dict[Any, dict[str, Any]]:
+        """For each current class, the round and the time of the first label that named it."""
+        first, current = self.events.drop_duplicates("value"), set(self.labels.values())
+        seen = zip(decode(first["value"]), first["round"].tolist(), first["time"], strict=True)
+        return {
+            name: {"round": round, "time": time.isoformat(timespec="seconds")}
+            for name, round, time in seen
+            if name in current
+        }
+
     def ever_given(self, positions: np.ndarray) -> set[tuple[int, str]]:
         """Each label that these rows have or had, as its row and its text."""
         given = self.events[self.events["position"].isin(positions) & self.events["value"].notna()]

@@ -90,18 +90,23 @@ class Study:
         candidates: Any = None,
         targets: Any = None,
         probabilities: Any = None,
+        open_set: str | None = None,
         **cluster: Unpack[Cluster],
     ) -> pd.DataFrame:
         """The next `n` rows to label, best first. They stay pending unless `dry_run`.
 
         `attrs["round"]` of the table is the round's number, or None if none was recorded.
         """
+        from dal.pipeline import check_request
+
+        check_request(n, strategy, random_state, open_set)
         now = self._latest()
         segments = self._rows(now)
         self.check_out(out, candidates, targets, probabilities)
         options = {
             "strategy": strategy,
             "random_state": random_state,
+            "open_set": open_set,
             "candidates": positions_of(candidates, segments),
             "targets": positions_of(targets, segments),
             "probabilities": probabilities_of(probabilities, segments),
@@ -159,21 +164,43 @@ class Study:
         return imported
 
     def predict(
-        self, *, model: Any = "auto", out: Location | None = None, **cluster: Unpack[Cluster]
+        self,
+        *,
+        model: str = "auto",
+        open_set: str = "auto",
+        false_alarm_rate: float = 0.01,
+        out: Location | None = None,
+        **cluster: Unpack[Cluster],
     ) -> pd.DataFrame:
         """For every row in pool order: its id, its label if it has one, and the prediction."""
+        from dal.pipeline import check_prediction
+
+        check_prediction(model, open_set, false_alarm_rate)
         now = self._latest()
         segments = self._rows(now)
         self.check_out(out)
         if not now.history.labels:
             raise DalError("there are no labels to predict from; select a batch and label it")
         with self._computing(segments, cluster):
-            table = self._pipeline_of(now).predict(now.history.labels, model=model)
+            table = self._pipeline_of(now).predict(
+                now.history.labels, model, open_set, false_alarm_rate
+            )
         table.insert(0, "id", segments.ids_of(np.arange(now.n_rows)))
         self._deliver(table, out)
         if out is not None:
             remember_predictions(out, now)
         return table
+
+    def suspects(
+        self, n: int = 100, *, out: Location | None = None, **cluster: Unpack[Cluster]
+    ) -> pd.DataFrame:
+        """The labels that the rest of the data contradicts most, as a batch to label again."""
+        now = self._latest()
+        segments = self._rows(now)
+        self.check_out(out)
+        with self._computing(segments, cluster):
+            picks = self._pipeline_of(now).suspects(now.history.labels, n)
+        return self._deliver(rounds.as_batch(picks, segments, None), out)
 
     def release(self, ids: Any = None, *, round: int | None = None) -> list[Any]:
         """Free pending rows to be selected again: all, or those named, or those of one round."""
@@ -206,6 +233,7 @@ class Study:
             "pending": len(now.history.pending),
             "rounds": now.history.n_rounds,
             "classes": dict(Counter(now.history.labels.values()).most_common()),
+            "found": now.history.first_seen(),
             "task": now.manifest["task"],
             **now.manifest["pool"],
         }

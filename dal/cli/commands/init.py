@@ -3,24 +3,14 @@
 from argparse import Namespace
 from typing import Any
 
-from dal.cli.options import CLUSTER, add_cluster, add_command, keywords
+from dal.cli.options import CLUSTER, POOL, add_cluster, add_command, add_pool, keywords
 from dal.cli.screen import counted, say, say_next
 from dal.errors import listed
 
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "init", init, "make a study from a pool of feature vectors")
-    add = parser.add_argument
-    add("pool", metavar="POOL", help="a zarr array, or a .npy, Parquet or CSV file")
-    add("--id-column", metavar="C", help="the column of ids; without one, ids are positions")
-    add("--features", metavar="C,...", type=_names, help="the columns that are features")
-    add("--metric", choices=["euclidean", "cosine"], default="euclidean", help="how rows compare")
-    add(
-        "--scale",
-        choices=["auto", "none", "standard"],
-        default="auto",
-        help="auto standardises columns that are plainly in different units",
-    )
+    add_pool(parser)
     add_cluster(parser)
 
 
@@ -28,7 +18,7 @@ def init(options: Namespace) -> None:
     """Check a pool and copy it into a new study. The pool itself is only read."""
     from dal.study import Study
 
-    chosen = keywords(options, "id_column", "features", "metric", "scale", *CLUSTER)
+    chosen = keywords(options, *POOL, *CLUSTER)
     study = Study.create(options.study, options.pool, **chosen)
     status = study.status()
     size = f"{counted(status['rows'], 'row')} of {counted(status['columns'], 'feature')}"
@@ -37,7 +27,3 @@ def init(options: Namespace) -> None:
     if names := study.feature_names():
         say(f"Features come from: {listed(names, shown=20)}.")
     say_next("select a batch", "select", options.study, "-n", min(100, status["rows"]))
-
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]

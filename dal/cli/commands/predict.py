@@ -12,13 +12,25 @@ def register(commands: Any) -> None:
     parser = add_command(commands, "predict", predict, "predict the label of every row")
     parser.add_argument("--out", metavar="FILE", required=True, help="where to write them")
     parser.add_argument("--model", metavar="NAME", default="auto", help="default: auto")
+    parser.add_argument(
+        "--open-set", metavar="NAME", default="auto", help="how to tell novel rows (default: auto)"
+    )
+    parser.add_argument(
+        "--false-alarm-rate",
+        metavar="R",
+        type=float,
+        default=0.01,
+        help="the share of known classes' rows that may be marked novel (default: 0.01)",
+    )
     add_cluster(parser)
 
 
 def predict(options: Namespace) -> None:
     """Write a prediction for every row, and mark the rows that are like no known class."""
     study = open_study(options)
-    table = study.predict(**keywords(options, "model", "out", *CLUSTER))
+    table = study.predict(
+        **keywords(options, "model", "open_set", "false_alarm_rate", "out", *CLUSTER)
+    )
     novel = f"{int(table['novel'].sum()):,} marked novel"
     say(f"Wrote predictions for {counted(len(table), 'row')} to {options.out}, with {novel}.")
     say_standing(options.study, study.status())

@@ -27,6 +27,7 @@ def register(commands: Any) -> None:
     add("--candidates", metavar="FILE", help="ids of the only rows that may be chosen")
     add("--targets", metavar="FILE", help="ids of the rows to be accurate on")
     add("--probabilities", metavar="FILE", help="your model's: an id and a column for each class")
+    add("--open-set", metavar="NAME", help="explore among the rows that this method marks novel")
     add_cluster(parser)
 
     parser = add_command(commands, "batch", batch, "write an earlier batch again")
@@ -42,7 +43,9 @@ def select(options: Namespace) -> None:
     if out is None and not options.dry_run:
         likely = _numbered(study, study.status()["rounds"] + 1)
         study.check_out(likely, *keywords(options, *STEERING).values())
-    chosen = keywords(options, "strategy", "random_state", "out", "dry_run", *STEERING, *CLUSTER)
+    chosen = keywords(
+        options, "strategy", "random_state", "open_set", "out", "dry_run", *STEERING, *CLUSTER
+    )
     table = study.select(options.n, **chosen)
     if table.empty:
         say("No row is left to select, so no round was recorded.")

@@ -27,7 +27,9 @@ def status(options: Namespace) -> None:
     done = f"{counted(facts['rounds'], 'round')}, {counted(len(classes), 'class', 'classes')}"
     say(f"{options.study}: {size}, {done}.")
     for name, count in classes[:CLASSES_SHOWN]:
-        print(f"{count:>10,}  {one_line(name)}")
+        found = facts["found"][name]
+        when = f"in round {found['round']}" if found["round"] else "before round 1"
+        print(f"{count:>10,}  {one_line(name):<24}  found {when}, on {found['time'][:10]}")
     if len(classes) > CLASSES_SHOWN:
         print(f"{'':>10}  and {len(classes) - CLASSES_SHOWN:,} more, which --json lists")
     say_standing(options.study, facts)
