@@ -32,12 +32,27 @@ class HeatWeights:
         return np.exp(-4 * (distance / radii) ** 2) * fading
 
 
-def symmetrise(neighbours: Blocks, weighting: Weighting) -> Blocks:
-    """The blocks of (A + A′) / 2, where row i of A has the weights of node i's neighbours."""
+class OneWidthWeights:
+    """exp(-d² / 2σ²), where σ is the mean length of an edge."""
+
+    def __init__(self, neighbours: Blocks) -> None:
+        total, count = neighbours.field("distance").map(_total_and_count).total()
+        self.width = np.float32(total / count if total > 0 else 1)
+
+    def __call__(self, distance: np.ndarray) -> np.ndarray:
+        # No weight underflows, so every node keeps its edges.
+        return np.exp(-(np.minimum(distance / self.width, 8) ** 2) / 2)
+
+
+def symmetrise(neighbours: Blocks, weighting: Weighting, union: bool = False) -> Blocks:
+    """The blocks of (A + A′) / 2, where row i of A has the weights of node i's neighbours.
+
+    With `union`, an edge has its whole weight even if only one of its ends lists it.
+    """
     starts = neighbours.each(neighbours.starts[:-1])
     edges = neighbours.map(_edges, starts, weighting)
     mirrored = Inbox(edges.map(_mirror, neighbours.starts))
-    return edges.map(_assemble, mirrored, starts, neighbours.each(neighbours.sizes))
+    return edges.map(_assemble, mirrored, starts, neighbours.each(neighbours.sizes), union)
 
 
 class Graph:
@@ -53,7 +68,11 @@ class Graph:
 
     def product(self, values: Blocks, then: Callable[..., Any] | None = None, *args: Any) -> Blocks:
         """W values; or `then(W values, *args)` on each block, in the same task."""
-        return self.matrix.map(_product, values, self._routes.fetch(values), then, *args)
+        return self.matrix.map(_product, values, self.fetch(values), then, *args)
+
+    def fetch(self, values: Blocks) -> Inbox:
+        """For each block, the pieces that together are its outside rows of `values`."""
+        return self._routes.fetch(values)
 
     def components(self) -> np.ndarray:
         """For each node, the number of its connected component."""
@@ -70,6 +89,11 @@ def _radii(distance: np.ndarray) -> np.ndarray:
     return distance.max(axis=1, initial=0, where=np.isfinite(distance))
 
 
+def _total_and_count(distance: np.ndarray) -> np.ndarray:
+    real = distance[np.isfinite(distance)]
+    return np.array([real.sum(dtype=np.float64), len(real)])
+
+
 def _edges(neighbours: Neighbours, start: int, weighting: Weighting) -> Edges:
     real = np.isfinite(neighbours["distance"])
     rows = (np.nonzero(real)[0] + start).astype(np.int32)
@@ -82,7 +106,7 @@ def _mirror(edges: Edges, starts: np.ndarray) -> list[Edges]:
     return [(columns[part], rows[part], weights[part]) for part in by_owner(columns, starts)]
 
 
-def _assemble(edges: Edges, mirrored: list[Edges], start: int, size: int) -> Stored:
+def _assemble(edges: Edges, mirrored: list[Edges], start: int, size: int, union: bool) -> Stored:
     rows, columns, weights = (np.concatenate(part) for part in zip(edges, *mirrored, strict=True))
     away = (columns < start) | (columns >= start + size)
     outside, places = np.unique(columns[away], return_inverse=True)
@@ -90,6 +114,9 @@ def _assemble(edges: Edges, mirrored: list[Edges], start: int, size: int) -> Sto
     columns[away] = size + places
     rows -= start
     block = sparse.csr_array((weights, (rows, columns)), shape=(size, size + len(outside)))
+    if union:
+        listings = sparse.csr_array((np.ones_like(weights), (rows, columns)), shape=block.shape)
+        block.data *= 2 / listings.data
     return {
         "data": block.data,
         "indices": block.indices,

@@ -1,12 +1,43 @@
 """Models that learn from a few labels and many unlabelled rows."""
 
 from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import Any
 
 from dal.graph import Space
 from dal.learn.auto import fit_auto
+from dal.learn.harmonic import fit_harmonic
+from dal.learn.kernel_models import fit_kernel_mean
+from dal.learn.manifold import fit_manifold, hinge_loss, square_loss
+from dal.learn.poisson import fit_poisson
 from dal.learn.scores import Guesses, Labelled
 
 Model = Callable[[Space, Labelled], Guesses]
-MODELS: dict[str, Model] = {"auto": fit_auto}
+MODELS: dict[str, Model] = {
+    "auto": fit_auto,
+    "harmonic": fit_harmonic,
+    "poisson": fit_poisson,
+    "laprls": partial(fit_manifold, square_loss),
+    "lapsvm": partial(fit_manifold, hinge_loss),
+    "kernel-mean": fit_kernel_mean,
+}
+
+# Estimators load on first use, as importing scikit-learn would cost every command a second.
+_ESTIMATORS = {
+    **dict.fromkeys(("Auto", "Harmonic", "Poisson"), "graph_estimators"),
+    **dict.fromkeys(("KernelMean", "LapRLS", "LapSVM"), "kernel_estimators"),
+}
 
 __all__ = ["MODELS", "Guesses", "Labelled", "Model"]
+__all__ += _ESTIMATORS
+
+
+def __getattr__(name: str) -> Any:
+    if name in _ESTIMATORS:
+        return getattr(import_module(f"dal.learn.{_ESTIMATORS[name]}"), name)
+    raise AttributeError(f"module 'dal.learn' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

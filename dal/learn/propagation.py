@@ -1,49 +1,92 @@
-"""Harmonic solves on the graph: (L + τD) F = τD F₀, with some rows held at F₀."""
+"""Solves on the graph with A = L + τD, in which some nodes are held and the others are free."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from dal.blocks import Blocks
 from dal.graph import Graph
-from dal.solvers import Solution, conjugate_gradients
+from dal.learn.coarsening import coarsen
+from dal.learn.laplacian import laplacian_product
+from dal.solvers import Level, Preconditioner, Solution, conjugate_gradients
+
+MAX_STEPS = 5000
+# From this τ a solve takes so few steps that grouping the nodes would not pay.
+QUICK_TAU = 0.01
+
+
+class Covariance(NamedTuple):
+    """A⁻¹ ≈ shared[groups][:, groups] + diag(own). It is exact if each group is one node."""
+
+    groups: np.ndarray
+    own: np.ndarray
+    shared: np.ndarray
+
+    def variances(self) -> np.ndarray:
+        return self.shared.diagonal()[self.groups] + self.own
+
+
+class Field:
+    """A Gaussian random field: its precision is A on the free nodes, and its mean is harmonic.
+
+    `tau` is a number, or one for each node. Where it is zero, each component needs a held node.
+    """
+
+    def __init__(self, graph: Graph, held: np.ndarray, tau: float | np.ndarray = 0.0) -> None:
+        self.graph, self.free = graph, graph.degrees.split(~held).persist()
+        taus = self.free.split(tau) if isinstance(tau, np.ndarray) else tau
+        self._leak = graph.degrees.map(_leak, taus).persist()
+        weights = graph.degrees.map(_inverse_diagonal, self._leak, self.free)
+        if isinstance(tau, np.ndarray) or tau < QUICK_TAU:
+            groups, inverse = coarsen(graph, self.free, self._leak)
+            self.preconditioner = Preconditioner(weights.map(Level, groups).persist(), inverse)
+        else:
+            self.preconditioner = Preconditioner.diagonal(weights)
+
+    def solve(self, rhs: Blocks, tol: float, max_steps: int = MAX_STEPS) -> Solution:
+        """A⁻¹ rhs, in float32. It is zero on the held nodes, where `rhs` is ignored."""
+        return conjugate_gradients(
+            lambda values: self._product(values, self._leak),
+            rhs.map(_on_free, self.free),
+            tol=tol,
+            max_steps=max_steps,
+            preconditioner=self.preconditioner,
+        )
+
+    def mean(self, prior: Blocks, tol: float, max_steps: int = MAX_STEPS) -> Solution:
+        """F with A F = τD F₀ on the free nodes and F = F₀ on the held: F₀ - A⁻¹ L F₀."""
+        prior = prior.persist()
+        solution = self.solve(self._product(prior, self._leak.map(np.zeros_like)), tol, max_steps)
+        return replace(solution, last_iterate=prior.map(np.subtract, solution.last_iterate))
+
+    def covariance(self) -> "Covariance":
+        """Of a field whose nodes are grouped, which is one with a small τ or one for each node."""
+        levels, inverse = self.preconditioner.levels, self.preconditioner.coarse_inverse
+        alone, groups = levels.field(0).gather(), levels.field(1).gather()
+        volumes = np.bincount(groups, 1 / np.where(alone > 0, alone, np.inf).astype(np.float64))
+        own = np.maximum(alone - 1 / np.maximum(volumes, 1e-30)[groups], 0)
+        return Covariance(groups, own, inverse)
+
+    def _product(self, values: Blocks, leak: Blocks) -> Blocks:
+        outside = self.graph.fetch(values)
+        return self.graph.matrix.map(laplacian_product, values, outside, leak, self.free)
 
 
 def propagate(
     graph: Graph, prior: Blocks, held: np.ndarray, tau: float, tol: float, max_steps: int = 1000
 ) -> Solution:
-    """F, for the prior F₀ and a mask of the held nodes. With τ = 0 it is the harmonic function.
-
-    On the free rows, E = F - F₀ solves ((1 + τ) D - W) E = -L F₀. That system is scaled by
-    D^(-1/2) on both sides, and a scale of zero takes the held rows out of it.
-    """
-    prior = prior.persist()
-    scale = graph.degrees.map(_scale, prior.split(held)).persist()
-
-    def product(values: Blocks) -> Blocks:
-        return graph.product(values.map(np.multiply, scale), _scaled_system, values, scale, tau)
-
-    rhs = graph.product(prior, _scaled_imbalance, prior, graph.degrees, scale)
-    solution = conjugate_gradients(product, rhs, tol=tol, max_steps=max_steps)
-    return replace(solution, last_iterate=solution.last_iterate.map(_unscale, scale, prior))
+    """The mean of the field, for the prior F₀ and a mask of the nodes that are held at it."""
+    return Field(graph, held, tau).mean(prior, tol, max_steps)
 
 
-def _scale(degrees: np.ndarray, held: np.ndarray) -> np.ndarray:
-    return ~held[:, None] / np.sqrt(degrees)
+def _leak(degrees: np.ndarray, tau: float | np.ndarray) -> np.ndarray:
+    return (tau * degrees[:, 0]).astype(np.float32)
 
 
-def _scaled_system(
-    summed: np.ndarray, values: np.ndarray, scale: np.ndarray, tau: float
-) -> np.ndarray:
-    summed *= scale
-    return np.subtract((1 + tau) * values, summed, out=summed)
+def _inverse_diagonal(degrees: np.ndarray, leak: np.ndarray, free: np.ndarray) -> np.ndarray:
+    return free / np.maximum(degrees[:, 0] + leak, np.float32(1e-30))
 
 
-def _scaled_imbalance(
-    summed: np.ndarray, prior: np.ndarray, degrees: np.ndarray, scale: np.ndarray
-) -> np.ndarray:
-    return (summed - degrees * prior) * scale
-
-
-def _unscale(change: np.ndarray, scale: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    return prior + scale * change
+def _on_free(rhs: np.ndarray, free: np.ndarray) -> np.ndarray:
+    return np.multiply(rhs, free[:, None], dtype=np.float32)

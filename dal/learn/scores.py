@@ -6,7 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from dal.blocks import Blocks, waves
+from dal.blocks import Blocks, strips, waves
+
+# Gives the nodes' scores for some of the classes, as unnormalised probabilities.
+Scores = Callable[[slice], Blocks]
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,16 +91,36 @@ class _Leaders(NamedTuple):
     total: np.ndarray
 
 
-def guess_in_groups(scores: Callable[[slice], Blocks], n_nodes: int, n_classes: int) -> Guesses:
+def class_groups(n_nodes: int, n_classes: int) -> list[slice]:
+    """As many classes at a time as fit in memory. A solve holds about four arrays of scores."""
+    return waves(n_classes, 2 * n_nodes)
+
+
+def guess_in_groups(scores: Scores, n_nodes: int, n_classes: int) -> Guesses:
     """Guesses from `scores(columns)`, asked for as many classes at a time as fit in memory.
 
     Scores are read as unnormalised probabilities. A row with none above zero gets no guess.
     """
     leaders = None
-    # A solve holds about four arrays of the scores' size.
-    for columns in waves(n_classes, 2 * n_nodes):
+    for columns in class_groups(n_nodes, n_classes):
         leaders = scores(columns).map(_lead, columns.start, leaders).persist()
     assert leaders is not None
+    return _guesses(leaders)
+
+
+def guess_by_rows(probabilities: Callable[[np.ndarray], np.ndarray], features: Blocks) -> Guesses:
+    """Guesses from a function that gives each row's probabilities for all classes."""
+    return _guesses(features.map(_lead_by_strips, probabilities))
+
+
+def _lead_by_strips(
+    rows: np.ndarray, probabilities: Callable[[np.ndarray], np.ndarray]
+) -> _Leaders:
+    parts = [_lead(probabilities(rows[strip]), 0, None) for strip in strips(len(rows), 64)]
+    return _Leaders(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _guesses(leaders: Blocks) -> Guesses:
     best, first, second, total = map(np.concatenate, zip(*leaders.compute(), strict=True))
     total = np.where(total > 0, total, np.float32(np.nan))
     margin = np.nan_to_num((first - second) / total)

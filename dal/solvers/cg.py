@@ -4,15 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from dal.blocks import Blocks
 from dal.errors import ConvergenceError
+from dal.solvers.preconditioner import Level, Preconditioner, add_preconditioned, restrict
 
 
 @dataclass(frozen=True)
 class Solution:
-    """`residual` is the worst column's, relative to its right-hand side."""
+    """`residual` is the worst column's, relative to its right-hand side, in the norm of M⁻¹."""
 
     last_iterate: Blocks
     converged: bool
@@ -32,31 +34,47 @@ class Solution:
 class _State(NamedTuple):
     x: np.ndarray
     residual: np.ndarray
-    squares: np.ndarray
+    sums: np.ndarray  # see `restrict`
+
+
+class _Summary(NamedTuple):
+    """What all blocks share. Each part has an entry for each column."""
+
+    coarse: np.ndarray  # E⁻¹Z′r
+    initial: np.ndarray  # the first r′M⁻¹r
+    relative: np.ndarray
+    moving: np.ndarray  # r′M⁻¹r; zero once converged, so that rounding cannot spoil the column
+    momentum: np.ndarray
 
 
 def conjugate_gradients(
-    product: Callable[[Blocks], Blocks], rhs: Blocks, *, tol: float, max_steps: int
+    product: Callable[[Blocks], Blocks],
+    rhs: Blocks,
+    *,
+    tol: float,
+    max_steps: int,
+    preconditioner: Preconditioner | None = None,
 ) -> Solution:
     """Solve from zero, for a symmetric A that is positive definite on the span of `rhs`.
 
-    To precondition, scale the system before the call. The blocks keep the precision of `rhs`.
+    The blocks keep the precision of `rhs`. A step is one task graph.
     """
-    direction = rhs.persist()
-    state = direction.map(_start).persist()
-    initial = squares = state.field(2).total()
+    rhs = rhs.persist()
+    preconditioner = preconditioner or Preconditioner.diagonal(rhs.map(_ones))
+    levels, n_groups = preconditioner.levels.persist(), len(preconditioner.coarse_inverse)
+    inverse = Blocks.of([preconditioner.coarse_inverse]).persist()
+    state, direction, summary = rhs.map(_start, levels, n_groups), rhs.map(np.zeros_like), None
     for step in range(max_steps + 1):
-        relative = np.sqrt(_ratio(squares, initial))
-        residual = float(relative.max(initial=0))
+        summary = state.field(2).summed().map(_summarise, inverse, summary, tol)
+        direction = state.map(_turn, direction, levels, summary)
+        done = Blocks.chain([state, direction, summary]).persist()
+        state, direction, summary = done[: len(rhs)], done[len(rhs) : -1], done[-1:]
+        residual = float(summary.compute()[0].relative.max(initial=0))
         if not residual > tol or step == max_steps:
             break
         image = product(direction)
         curvature = direction.map(_column_dots, image).summed()
-        # A column that has converged stands still, so rounding cannot spoil it.
-        moving = np.where(relative > tol, squares, 0)
-        state = state.map(_advance, direction, image, moving, curvature).persist()
-        squares = state.field(2).total()
-        direction = state.map(_turn, direction, _ratio(squares, moving)).persist()
+        state = state.map(_advance, direction, image, curvature, levels, summary)
     return Solution(state.field(0), residual <= tol, step, residual)
 
 
@@ -64,25 +82,67 @@ def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return np.divide(top, bottom, out=np.zeros_like(top), where=~(bottom <= 0))
 
 
-def _column_dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->j", a, b).astype(np.float64)
+def _ones(rhs: np.ndarray) -> np.ndarray:
+    return np.ones(len(rhs), rhs.dtype)
 
 
-def _start(rhs: np.ndarray) -> _State:
-    return _State(np.zeros_like(rhs), rhs, _column_dots(rhs, rhs))
+def _start(rhs: np.ndarray, level: Level, n_groups: int) -> _State:
+    rhs = np.ascontiguousarray(rhs)
+    return _State(np.zeros_like(rhs), rhs, restrict(rhs, *level, n_groups))
+
+
+def _summarise(
+    sums: np.ndarray, inverse: np.ndarray, earlier: _Summary | None, tol: float
+) -> _Summary:
+    coarse = inverse @ sums[:-1]
+    squares = sums[-1] + np.abs((coarse * sums[:-1]).sum(axis=0))
+    initial = earlier.initial if earlier else squares
+    relative = np.sqrt(_ratio(squares, initial))
+    momentum = _ratio(squares, earlier.moving) if earlier else np.zeros_like(squares)
+    return _Summary(coarse, initial, relative, np.where(relative > tol, squares, 0), momentum)
+
+
+def _turn(state: _State, direction: np.ndarray, level: Level, summary: _Summary) -> np.ndarray:
+    turned = np.multiply(direction, summary.momentum.astype(direction.dtype), order="C")
+    add_preconditioned(turned, state.residual, *level, summary.coarse.astype(direction.dtype))
+    return turned
 
 
 def _advance(
     state: _State,
     direction: np.ndarray,
     image: np.ndarray,
-    squares: np.ndarray,
     curvature: np.ndarray,
+    level: Level,
+    summary: _Summary,
 ) -> _State:
-    length = _ratio(squares, curvature).astype(direction.dtype)
-    residual = state.residual - length * image
-    return _State(state.x + length * direction, residual, _column_dots(residual, residual))
+    length = _ratio(summary.moving, curvature).astype(direction.dtype)
+    residual = _plus_scaled(state.residual, -length, np.ascontiguousarray(image))
+    sums = restrict(residual, *level, len(summary.coarse))
+    return _State(_plus_scaled(state.x, length, direction), residual, sums)
 
 
-def _turn(state: _State, direction: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    return state.residual + weight.astype(direction.dtype) * direction
+# Rows are too short to vectorise, so these two work on flat runs of many rows.
+RUN_ROWS = 32
+
+
+@numba.njit(nogil=True, cache=True, fastmath={"contract"})
+def _plus_scaled(a: np.ndarray, factors: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """a + factors * b, with a factor for each column."""
+    out, tiled = np.empty_like(a), factors.repeat(RUN_ROWS).reshape(-1, RUN_ROWS).T.flatten()
+    for start in range(0, len(a), RUN_ROWS):
+        run = slice(start, start + RUN_ROWS)
+        target, first, second = out[run].ravel(), a[run].ravel(), b[run].ravel()
+        for place in range(len(target)):
+            target[place] = first[place] + tiled[place] * second[place]
+    return out
+
+
+@numba.njit(nogil=True, cache=True, fastmath={"contract"})
+def _column_dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    totals = np.zeros(RUN_ROWS * a.shape[1])
+    for start in range(0, len(a), RUN_ROWS):
+        first, second = a[start : start + RUN_ROWS].ravel(), b[start : start + RUN_ROWS].ravel()
+        for place in range(len(first)):
+            totals[place] += np.float64(first[place]) * second[place]
+    return totals.reshape(RUN_ROWS, -1).sum(axis=0)
