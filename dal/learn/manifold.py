@@ -23,7 +23,7 @@ from dal.progress import stage
 # A pool too large for every node to be a landmark gets about this many nodes × landmarks.
 FEATURE_FLOATS, FEWEST_LANDMARKS, MOST_LANDMARKS = 1e8, 256, 1024
 # The defaults of γ_A, for a kernel with a unit diagonal, and of γ_I / n.
-AMBIENT, INTRINSIC = 1e-6, 1.0
+AMBIENT, INTRINSIC = 1e-5, 1.0
 # Beyond this many labels, the SVM is solved in the primal, with the squared hinge.
 MOST_DUAL_LABELS = 4000
 SHARPNESS = 3.0

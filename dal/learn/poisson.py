@@ -21,14 +21,18 @@ def poisson_scores(
     space: Space, labelled: Labelled, tol: float | None = None, max_steps: int = MAX_STEPS
 ) -> Scores:
     """Scores that rise with u. A class with no label in a node's component scores zero there."""
-    equation, unit = PoissonEquation(space, labelled), 0.0
+    equation, n_classes = PoissonEquation(space, labelled), labelled.n_classes
+    # u for a random contrast of the classes is as large as a typical class's, in every group.
+    contrast = np.random.default_rng(0).normal(size=(n_classes, 1))
+    contrast -= contrast.mean()
+    contrast /= np.linalg.norm(contrast) or 1
 
     def scores(columns: slice) -> Blocks:
-        nonlocal unit
-        values = equation.solve(columns, tolerance(space, tol), max_steps).persist()
-        # All groups of classes must share one unit, so the first sets it.
-        unit = unit or float(values.map(_mean_size).total()) / values.n_rows or 1.0
-        return values.map(_positive, unit, equation.pieces, equation.shares(columns) > 0)
+        chosen = np.eye(n_classes, columns.stop - columns.start, -columns.start)
+        mixtures = np.hstack([chosen, contrast])
+        values = equation.solve(mixtures, tolerance(space, tol), max_steps).persist()
+        unit = float(values.map(_last_column_size).total()) / values.n_rows or 1.0
+        return values.map(_positive, unit, equation.pieces, equation.shares @ chosen > 0)
 
     return scores
 
@@ -38,9 +42,7 @@ class PoissonEquation:
 
     def __init__(self, space: Space, labelled: Labelled) -> None:
         self._labelled, self._degrees = labelled, space.graph.degrees
-        known, self._piece_of_label = np.unique(
-            space.components[labelled.nodes], return_inverse=True
-        )
+        known, of_label = np.unique(space.components[labelled.nodes], return_inverse=True)
         held, self._n_pieces = unreached(space, labelled), len(known) + 1
         pieces = np.where(held, len(known), np.searchsorted(known, space.components))
         self.pieces = self._degrees.split(pieces.astype(np.int32)).persist()
@@ -48,28 +50,24 @@ class PoissonEquation:
         order = np.argsort(-self._degrees.gather()[:, 0], kind="stable")
         held[order[np.unique(pieces[order], return_index=True)[1]]] = True
         self._field = Field(space.graph, held)
+        # For each piece, the share of its labels that each class has.
+        cells = 1 / np.bincount(of_label)[of_label], (of_label, labelled.classes)
+        self.shares = sparse.csr_array(cells, (self._n_pieces, labelled.n_classes))
 
-    def shares(self, columns: slice) -> np.ndarray:
-        """For each piece, the share of its labels that each of these classes has."""
-        pieces = self._piece_of_label
-        cells = 1 / np.bincount(pieces)[pieces], (pieces, self._labelled.classes)
-        shape = self._n_pieces, self._labelled.n_classes
-        return sparse.csc_array(cells, shape)[:, columns].toarray()
-
-    def solve(self, columns: slice, tol: float, max_steps: int = MAX_STEPS) -> Blocks:
+    def solve(self, mixtures: np.ndarray, tol: float, max_steps: int = MAX_STEPS) -> Blocks:
+        """u @ mixtures, where `mixtures` has a row for each class."""
         labels = self._labelled.by_block(self.pieces)
-        sources = self.pieces.map(_sources, labels, self.shares(columns), columns)
+        sources = self.pieces.map(_sources, labels, mixtures, self.shares @ mixtures)
         values = self._field.solve(sources, tol, max_steps).values
         sums = values.map(_weighted_sums, self._degrees, self.pieces, self._n_pieces).summed()
         return values.map(_centred, self.pieces, sums)
 
 
 def _sources(
-    pieces: np.ndarray, labels: Labelled, shares: np.ndarray, columns: slice
+    pieces: np.ndarray, labels: Labelled, mixtures: np.ndarray, means: np.ndarray
 ) -> np.ndarray:
-    sources = np.zeros((len(pieces), shares.shape[1]), np.float32)
-    one_hot = labels.classes[:, None] == np.arange(columns.start, columns.stop)
-    np.add.at(sources, labels.nodes, one_hot - shares[pieces[labels.nodes]])
+    sources = np.zeros((len(pieces), mixtures.shape[1]), np.float32)
+    np.add.at(sources, labels.nodes, mixtures[labels.classes] - means[pieces[labels.nodes]])
     return sources
 
 
@@ -87,10 +85,10 @@ def _centred(values: np.ndarray, pieces: np.ndarray, sums: np.ndarray) -> np.nda
     return values - means.astype(np.float32)[pieces]
 
 
-def _mean_size(values: np.ndarray) -> float:
-    return np.abs(values).sum(dtype=np.float64) / values.shape[1]
+def _last_column_size(values: np.ndarray) -> float:
+    return np.abs(values[:, -1]).sum(dtype=np.float64)
 
 
 def _positive(values: np.ndarray, unit: float, pieces: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """Like exp(2u / unit) near zero, but it grows too slowly to overflow at a label's spike."""
-    return np.exp(2 * np.arcsinh(values / unit).clip(-40, 40)) * seen[pieces]
+    return np.exp(2 * np.arcsinh(values[:, :-1] / unit).clip(-40, 40)) * seen[pieces]
