@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from dal.study import Study
 
 CLUSTER = ("scheduler", "scheduler_file", "workers", "memory_limit")
-POOL = ("id_column", "features", "metric", "scale")
+POOL = ("id_column", "features", "text", "encoder", "metric", "scale")
 
 
 def add_command(
@@ -23,9 +23,11 @@ def add_command(
 
 def add_pool(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("pool", metavar="POOL", help="a zarr array, or a .npy, Parquet or CSV file")
+    add("pool", metavar="POOL", help="a table (CSV, .xlsx, Parquet, .jsonl), .npy, .npz or zarr")
     add("--id-column", metavar="C", help="the column of ids; without one, ids are positions")
     add("--features", metavar="C,...", type=names, help="the columns that are features")
+    add("--text", metavar="C", help="the column of texts to make the features from")
+    add("--encoder", metavar="NAME", help="embed the texts by this ONNX model, and not by TF-IDF")
     add("--metric", choices=["euclidean", "cosine"], default="euclidean", help="how rows compare")
     add(
         "--scale",

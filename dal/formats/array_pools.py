@@ -1,5 +1,6 @@
 """Pools that are arrays: NumPy's in memory or in files, zarr's and Dask's."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -12,10 +13,12 @@ import pyarrow as pa
 
 from dal.blocks import Blocks, block_rows, even_sizes, spans
 from dal.errors import DalError, listed
+from dal.formats.cells import plain
 from dal.formats.columns import Wanted, find_column
-from dal.formats.ids import checked_ids
+from dal.formats.ids import typed_ids
 from dal.formats.paths import reading
 from dal.formats.pool import Pool, check_shape
+from dal.formats.sparse_pools import from_sparse
 
 Shape = tuple[int, ...]
 
@@ -55,21 +58,66 @@ def from_npz(path: Path, wanted: Wanted, scratch: Path) -> Pool:
     with ZipFile(path) as archive:
         members = [name for name in archive.namelist() if name.endswith(".npy")]
         headers = {name[:-4]: _npy_header(archive.open(name), path) for name in members}
-        name, id_name = _choose_arrays({n: h[0] for n, h in headers.items()}, wanted, path)
+        if {"format", "shape", "data"} <= set(headers):
+            from scipy.sparse import load_npz
+
+            wanted.refuse_names(path)
+            return from_sparse(load_npz(path), path)
+        name = _choose_array({n: h[0] for n, h in headers.items()}, wanted, path)
         _check_array(*headers[name], path)
         pool = _from_checked_npy(Path(archive.extract(f"{name}.npy", scratch)))
-        ids = np.load(archive.open(f"{id_name}.npy")) if id_name else None
-    return _named(pool, name, ids, path)
+    with np.load(path) as arrays:
+        columns = {other: partial(_read_column, arrays, other) for other in headers}
+        return with_columns(replace(pool, columns=[name]), columns, wanted, path, "array")
 
 
 def from_zarr(node: Any, wanted: Wanted, scratch: Path, source: object) -> Pool:
     if hasattr(node, "shape"):
         wanted.refuse_names(source)
-        return _from_zarr_array(node, scratch, source)
+        return from_zarr_array(node, scratch, source)
     arrays = {name: m for name, m in node.members(max_depth=None) if hasattr(m, "shape")}
-    name, id_name = _choose_arrays({n: arrays[n].shape for n in sorted(arrays)}, wanted, source)
-    pool = _from_zarr_array(arrays[name], scratch, source)
-    return _named(pool, name, arrays[id_name][:] if id_name else None, source)
+    name = _choose_array({n: arrays[n].shape for n in sorted(arrays)}, wanted, source)
+    pool = replace(from_zarr_array(arrays[name], scratch, source), columns=[name])
+    columns = {other: partial(_read_column, arrays, other) for other in sorted(arrays)}
+    return with_columns(pool, columns, wanted, source, "array")
+
+
+def with_columns(
+    pool: Pool,
+    columns: Mapping[str, Callable[[], pa.Array]],
+    wanted: Wanted,
+    source: object,
+    kind: str,
+) -> Pool:
+    """Add the ids, kept columns and labels that are stored beside the features."""
+    if wanted.text is not None:
+        raise DalError(f"{source} is no table, so --text cannot apply")
+
+    def read(name: str) -> pa.ChunkedArray:
+        values = columns[find_column(name, list(columns), source, kind)]()
+        if len(values) != pool.rows.n_rows:
+            raise DalError(
+                f"{source} has {pool.rows.n_rows:,} rows but {len(values):,} in {name!r}"
+            )
+        return pa.chunked_array([plain(values)])
+
+    id_name = wanted.id_among(list(columns), source, kind)
+    return replace(
+        pool,
+        ids=None if id_name is None else typed_ids(read(id_name), source),
+        kept={name: read(name) for name in wanted.keep},
+        labels=None if wanted.label_column is None else read(wanted.label_column),
+    )
+
+
+def as_column(values: np.ndarray) -> pa.Array:
+    if values.ndim != 1:
+        raise DalError(f"ids, labels and kept columns have one value a row, not {values.shape}")
+    return pa.array(values if values.dtype.kind in "biuf" else values.tolist())
+
+
+def _read_column(arrays: Any, name: str) -> pa.Array:
+    return as_column(arrays[name][...])
 
 
 def from_raw_file(path: Path, shape: Shape, dtype: Any, **layout: Any) -> Pool:
@@ -87,7 +135,7 @@ def _from_checked_npy(path: Path) -> Pool:
     return from_raw_file(path, array.shape, array.dtype, offset=array.offset, order=order)
 
 
-def _from_zarr_array(array: Any, scratch: Path, source: object) -> Pool:
+def from_zarr_array(array: Any, scratch: Path, source: object) -> Pool:
     _check_array(array.shape, array.dtype, source)
     read = partial(_zarr_region, array, source)
     most, (height, width) = block_rows(array.shape[1]), array.chunks
@@ -137,26 +185,15 @@ def _npy_header(file: IO[bytes], source: Path) -> tuple[Shape, np.dtype]:
     return shape, dtype
 
 
-def _choose_arrays(
-    shapes: dict[str, Shape], wanted: Wanted, source: object
-) -> tuple[str, str | None]:
-    """The names of the features and the ids among several arrays."""
+def _choose_array(shapes: dict[str, Shape], wanted: Wanted, source: object) -> str:
+    """The name of the features among several arrays."""
     names = [find_column(name, list(shapes), source, "array") for name in wanted.features or ()]
     names = names or [name for name, shape in shapes.items() if len(shape) == 2]
     if not names:
         raise DalError(f"{source} holds no two-dimensional array")
     if len(names) > 1:
         raise DalError(f"{source} holds the arrays {listed(names)}; choose one with --features")
-    return names[0], wanted.id_among(list(shapes), source, "array")
-
-
-def _named(pool: Pool, name: str, ids: np.ndarray | None, source: object) -> Pool:
-    if ids is None:
-        return replace(pool, columns=[name])
-    if ids.shape != (pool.rows.n_rows,):
-        raise DalError(f"{source} has {pool.rows.n_rows:,} rows but ids of shape {ids.shape}")
-    given = pa.array(ids if ids.dtype.kind in "iuf" else ids.tolist())
-    return replace(pool, columns=[name], ids=checked_ids(pa.chunked_array([given]), source))
+    return names[0]
 
 
 def _why_not_an_array(rows: Any) -> str | None:

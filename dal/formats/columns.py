@@ -4,8 +4,9 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field
+from itertools import filterfalse
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -24,28 +25,59 @@ _CONSECUTIVE_ROWS, _RISING_ROWS = 5, 20
 
 @dataclass(frozen=True)
 class Wanted:
-    """The columns that the user named."""
+    """The columns that the user named, and whether to leave bad rows out."""
 
-    id_column: str | None
-    features: list[str] | None
+    id_column: str | None = None
+    features: list[str] | None = None
+    text: str | None = None
+    keep: list[str] = field(default_factory=list)
+    label_column: str | None = None
+    skip_invalid: bool = False
 
-    @classmethod
-    def of(cls, id_column: Any, features: str | Sequence[Any] | None) -> Self:
-        features = [features] if isinstance(features, str) else features
-        names = None if features is None else [str(name) for name in features]
-        if names == []:
+    def __post_init__(self) -> None:
+        if self.features == []:
             raise DalError("--features names no column")
-        return cls(None if id_column is None else str(id_column), names)
+        if self.features and self.text is not None:
+            raise DalError("give either --text or --features; the features come from one of them")
 
     def refuse_names(self, source: object) -> None:
-        if self.id_column is not None or self.features:
-            option = "--features" if self.features else "--id-column"
-            raise DalError(f"{source} is an array without named columns, so {option} cannot apply")
+        for option in ("features", "text", "id_column", "keep", "label_column"):
+            if getattr(self, option):
+                raise DalError(
+                    f"{source} is an array without named columns, "
+                    f"so --{option.replace('_', '-')} cannot apply"
+                )
 
     def id_among(self, names: list[str], source: object, kind: str = "column") -> str | None:
         if self.id_column is None and not matching("id", names):
             return None
         return find_column("id" if self.id_column is None else self.id_column, names, source, kind)
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """The columns that a table has for each role."""
+
+    id: str | None
+    features: list[str]
+    text: str | None
+    keep: list[str]
+    label: str | None
+    # Empty in the first rows, so it is not yet known whether they hold numbers.
+    unseen: list[str]
+
+    @property
+    def carried(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, [*self.keep, self.label])))
+
+    @property
+    def used(self) -> list[str]:
+        names = [self.id, *self.features, *self.carried, *self.unseen]
+        return [name for name in dict.fromkeys(names) if name is not None]
+
+
+def as_names(given: str | Sequence[Any]) -> list[str]:
+    return [given] if isinstance(given, str) else [str(name) for name in given]
 
 
 def words(name: str) -> str:
@@ -80,39 +112,49 @@ def is_number(kind: pa.DataType) -> bool:
     return any(test(kind) for test in tests)
 
 
-def choose_columns(head: pa.Table, wanted: Wanted, source: object) -> tuple[str | None, list[str]]:
-    """The id column and the feature columns, from a table's first rows."""
+def choose_columns(head: pa.Table, wanted: Wanted, source: object) -> Chosen:
+    """From a table's first rows."""
     names = head.column_names
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise DalError(f"{source} has several columns called {listed(repeated)}; rename them")
-    id_name = wanted.id_among(names, source)
-    if wanted.features is None:
-        return id_name, _default_features(head.drop_columns([id_name] * (id_name in names)), source)
-    features = list(dict.fromkeys(find_column(name, names, source) for name in wanted.features))
-    if id_name in features:
-        raise DalError(f"column {id_name!r} of {source} is the id, so it cannot be a feature")
-    return id_name, features
+
+    def found(*given: str | None) -> list[str]:
+        return list(dict.fromkeys(find_column(g, names, source) for g in given if g is not None))
+
+    id_name, features = wanted.id_among(names, source), found(*wanted.features or ())
+    text, label = (next(iter(found(name)), None) for name in (wanted.text, wanted.label_column))
+    keep = found(text, *wanted.keep)
+    for role, name in (("id", id_name), ("label", label)):
+        if name in features or (role == "label" and name is not None and name == text):
+            raise DalError(f"column {name!r} of {source} is the {role}, so it cannot be a feature")
+    if features or text:
+        return Chosen(id_name, features, text, keep, label, [])
+    rest = head.drop_columns(list({id_name, label} - {None}))
+    features = _default_features(rest, keep, source)
+    empty = [f.name for f in rest.schema if f.type == pa.null() and f.name not in keep]
+    unseen = [] if is_vector(head[features[0]].type) else list(filterfalse(_has_other_role, empty))
+    return Chosen(id_name, features, text, keep, label, unseen)
 
 
-def _default_features(head: pa.Table, source: object) -> list[str]:
-    names = head.column_names
+def _default_features(head: pa.Table, keep: list[str], source: object) -> list[str]:
     vectors = [f.name for f in head.schema if is_vector(f.type) and not _has_other_role(f.name)]
     if len(vectors) > 1:
         raise DalError(f"{source} has vectors in {listed(vectors)}; choose with --features")
     if vectors:
         return vectors
     numeric = [field.name for field in head.schema if is_number(field.type)]
-    doubtful = _doubtful(head, numeric)
+    doubtful = _doubtful(head, numeric) | (set(keep) & set(numeric))
     features = [name for name in numeric if name not in doubtful]
     if not features:
+        names = listed(head.column_names, 8) or "its columns"
         raise DalError(
-            f"{source} has no numeric feature column among {listed(names, 8) or 'its columns'}; "
-            "name the features with --features"
+            f"{source} has no numeric feature column among {names}; "
+            "name the features with --features, or a column of texts with --text"
         )
     if doubtful:
         warnings.warn(
-            f"left out {listed([n for n in numeric if n in doubtful])} of {source} as likely ids "
-            "or labels; to choose the columns yourself, use --features and --id-column",
+            f"left out {listed([n for n in numeric if n in doubtful])} of {source} as likely ids, "
+            "labels or metadata; to choose the columns yourself, use --features and --id-column",
             DalWarning,
             stacklevel=2,
         )

@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from dal.errors import DalError
-from dal.formats.columns import matching
+from dal.formats.columns import Wanted, matching
 from dal.formats.delimited import Layout, find_layout
 from dal.formats.numerals import is_missing, is_numeral, mostly_numeric, uses_decimal_comma
+from dal.formats.pool import LeftOut
 
 _BATCH_BYTES = 8 << 20
 # The cells, over all columns, from which the kinds of the columns are told.
@@ -22,15 +23,22 @@ _SAMPLE_CELLS = 30_000
 
 
 class CsvPool:
-    def __init__(self, path: Path, id_column: str) -> None:
-        layout = find_layout(path, id_column)
-        self.path, self.separator = path, layout.separator
-        has_header = _has_header(layout, id_column, path)
+    def __init__(self, path: Path, wanted: Wanted, source: Path) -> None:
+        landmark = wanted.text or wanted.id_column or "id"
+        layout = find_layout(path, landmark, source)
+        self._path, self._wanted, self.source, self.separator = (
+            path,
+            wanted,
+            source,
+            layout.separator,
+        )
+        self.left_out: list[LeftOut] = []
+        has_header = _has_header(layout, landmark, source)
         rows = layout.sample if has_header else [layout.first, *layout.sample]
         if not rows:
-            raise DalError(f"{path} has a header but no rows")
+            raise DalError(f"{source} has a header but no rows")
         self._skipped = layout.second_line if has_header else layout.first_line
-        self.names = _names(layout.first if has_header else None, rows, path)
+        self.names = _names(layout.first if has_header else None, rows)
         rows = rows[: max(20, _SAMPLE_CELLS // len(self.names))]
         cells = [[row[i] if i < len(row) else "" for row in rows] for i in range(len(self.names))]
         self._cells = dict(zip(self.names, cells, strict=True))
@@ -43,26 +51,38 @@ class CsvPool:
         return uses_decimal_comma([c for name in names for c in self._cells[name]], self.separator)
 
     def batches(self, has_ids: bool) -> Iterator[pa.RecordBatch]:
-        """The rows that are not blank."""
-        n_rows, first_blank = 0, None
-        for batch in self._raw_batches():
+        """The rows that are not blank. Without ids, a blank one between others has a position."""
+        n_rows, held = 0, list[pa.RecordBatch]()
+        for batch in self._raw_batches(skip_uneven=has_ids and self._wanted.skip_invalid):
             blank = _blank_rows(batch)
-            if first_blank is None and blank.any():
-                first_blank = n_rows + int(blank.argmax())
-            n_rows += int((~blank).sum())
-            # Skipping a row of missing values would shift the position of every later row.
-            if not has_ids and first_blank is not None and n_rows > first_blank:
-                raise DalError(
-                    f"{self.path} has only empty cells in row {first_blank} (counting from 0); "
-                    "delete that line or add an id column"
-                )
-            yield batch.filter(pa.array(~blank)) if blank.any() else batch
+            if has_ids:
+                yield batch.filter(pa.array(~blank)) if blank.any() else batch
+                continue
+            end = len(batch) if len(self.names) == 1 and self._wanted.text else _end(blank)
+            if end:
+                gaps = np.flatnonzero(blank[:end])
+                if any(map(len, held)) or len(gaps):
+                    self._check_gap(n_rows if any(map(len, held)) else n_rows + gaps[0])
+                yield from [*held, batch[:end]]
+                n_rows, held = n_rows + sum(map(len, held)) + end, []
+            held.append(batch[end:])
 
-    def _raw_batches(self) -> Iterator[pa.RecordBatch]:
+    def _check_gap(self, row: int) -> None:
+        if not (self._wanted.text or self._wanted.skip_invalid):
+            raise DalError(
+                f"{self.source} has only empty cells in row {row} (counting from 0); "
+                "delete that line or add an id column"
+            )
+
+    def _raw_batches(self, skip_uneven: bool) -> Iterator[pa.RecordBatch]:
         uneven: list[Any] = []
 
         def skip_if_blank(row: Any) -> str:
             if not row.text.replace(self.separator, "").strip():
+                return "skip"
+            if skip_uneven:
+                cause = f"{row.actual_columns} cells in the line that starts {row.text[:40]!r}"
+                self.left_out.append(LeftOut(None, None, cause))
                 return "skip"
             uneven.append(row)
             return "error"
@@ -73,13 +93,13 @@ class CsvPool:
             if not uneven:
                 raise
             raise DalError(
-                f"{self.path} has {len(self.names)} columns, but {uneven[0].actual_columns} "
+                f"{self.source} has {len(self.names)} columns, but {uneven[0].actual_columns} "
                 f"in the line that starts {uneven[0].text[:40]!r}"
             ) from None
 
     def _reader(self, on_uneven_row: Any) -> Any:
         return pyarrow.csv.open_csv(
-            self.path,
+            self._path,
             pyarrow.csv.ReadOptions(
                 skip_rows=self._skipped, column_names=self.names, block_size=_BATCH_BYTES
             ),
@@ -90,10 +110,10 @@ class CsvPool:
         )
 
 
-def _has_header(layout: Layout, id_column: str, path: Path) -> bool:
+def _has_header(layout: Layout, landmark: str, path: Path) -> bool:
     first, second = layout.first, next(iter(layout.sample), [])
     numerals = [cell for cell in first if is_numeral(cell)]
-    if not numerals or matching(id_column, first):
+    if not numerals or matching(landmark, first):
         return True
     if numerals == [str(index) for index in range(len(numerals))]:  # as pandas names columns
         return True
@@ -111,7 +131,7 @@ def _has_header(layout: Layout, id_column: str, path: Path) -> bool:
     )
 
 
-def _names(header: list[str] | None, rows: list[list[str]], path: Path) -> list[str]:
+def _names(header: list[str] | None, rows: list[list[str]]) -> list[str]:
     if header is None:
         return [str(index) for index in range(len(rows[0]))]
     # Separators that end the header alone, or the rows alone, hold nothing.
@@ -126,7 +146,14 @@ def _typed(cells: list[str]) -> pa.Array:
         return pa.array(map(int, cells), pa.int64())
     if 2 * sum(bool(re.match(r"\[\s*[-+]?\d", cell)) for cell in cells) >= len(cells):
         return pa.nulls(len(cells), pa.list_(pa.float64()))
-    return pa.nulls(len(cells), pa.float64() if mostly_numeric(cells) else pa.string())
+    if mostly_numeric(cells):
+        return pa.nulls(len(cells), pa.float64())
+    return pa.nulls(len(cells), pa.null() if all(map(is_missing, cells)) else pa.string())
+
+
+def _end(blank: np.ndarray) -> int:
+    """The number of rows up to the last that is not blank."""
+    return 0 if blank.all() else len(blank) - int(blank[::-1].argmin())
 
 
 def _blank_rows(batch: pa.RecordBatch) -> np.ndarray:

@@ -11,6 +11,7 @@ from dal.formats.columns import words
 from dal.formats.numerals import is_numeral
 
 _SEPARATORS = ",;\t|"
+_NO_SEPARATOR = "\x1f"
 _SAMPLE_CHARACTERS = 1 << 20
 _SAMPLE_LINES = 1000
 # How far down a header is looked for.
@@ -28,7 +29,7 @@ class Layout:
     second_line: int
 
 
-def find_layout(path: Path, landmark: str) -> Layout:
+def find_layout(path: Path, landmark: str, source: object) -> Layout:
     """The table starts at the row that has the cell `landmark`, or else at the first full row."""
     csv.field_size_limit(max(csv.field_size_limit(), _SAMPLE_CHARACTERS * 8))
     with path.open(encoding="utf-8-sig", newline="") as file:
@@ -36,10 +37,12 @@ def find_layout(path: Path, landmark: str) -> Layout:
         lines += [file.readline(), file.readline()]  # rows can be longer than the sample
     if "\0" in lines[0]:
         raise UnicodeError
-    separator = _separator(lines[:_TOP_LINES])
+    # Below a header of one name, a comma or a semicolon is part of the text.
+    alone = lines[0].strip().strip('"').casefold() == landmark.casefold()
+    separator = _NO_SEPARATOR if alone else _separator(lines[:_TOP_LINES])
     rows = _filled_rows(lines, separator)
     if not rows:
-        raise DalError(f"{path} is empty")
+        raise DalError(f"{source} is empty")
     top = [cells for cells, *_ in rows[:_TOP_LINES]]
     start = _start(top, words(landmark))
     cells, first_line, second_line = rows[start]

@@ -14,19 +14,26 @@ from dal.errors import DalError, listed
 _EXACT_DIGITS = 15
 
 
-def checked_ids(ids: pa.ChunkedArray, source: object) -> pa.Array:
-    """Integers or texts, none empty and no two alike."""
+def typed_ids(ids: pa.ChunkedArray, source: object) -> pa.Array:
+    """Integers or texts."""
     if pa.types.is_dictionary(ids.type):
         ids = ids.cast(ids.type.value_type)
     if pa.types.is_floating(ids.type):
         ids = _whole_numbers(ids, source)
-    empty = ids.is_null()
-    if not pa.types.is_integer(ids.type):
-        ids = _as_text(ids, source)
-        empty = pc.equal(pc.utf8_trim_whitespace(ids), "").fill_null(True)
-    if len(rows := np.flatnonzero(empty.to_numpy())):
+    return (ids if pa.types.is_integer(ids.type) else _as_text(ids, source)).combine_chunks()
+
+
+def missing_ids(ids: pa.Array) -> np.ndarray:
+    """The rows whose id is empty."""
+    if pa.types.is_integer(ids.type):
+        return np.flatnonzero(ids.is_null())
+    return np.flatnonzero(pc.equal(pc.utf8_trim_whitespace(ids), "").fill_null(True))
+
+
+def check_ids(ids: pa.Array, source: object) -> None:
+    """None is empty and no two are alike."""
+    if len(rows := missing_ids(ids)):
         raise DalError(f"{source} has no id in rows {listed(rows)} (counting from 0)")
-    ids = ids.combine_chunks()
     if len(ids.unique()) < len(ids):
         values, counts = ids.value_counts().flatten()
         repeated = values.filter(pc.greater(counts, 1))
@@ -35,7 +42,6 @@ def checked_ids(ids: pa.ChunkedArray, source: object) -> pa.Array:
             f"{source} has repeated ids: {listed(repeated.to_pylist())}; "
             f"the first is in rows {listed(rows)} (counting from 0)"
         )
-    return ids
 
 
 def locate(ids: Iterable[Any], known: pa.Array | None, n_rows: int) -> np.ndarray:

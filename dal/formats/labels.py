@@ -80,7 +80,7 @@ def _ids_in_file(source: Any, id_column: str) -> list[Any]:
     path = existing(source)
     with reading(path):
         if path.suffix.lower() not in PARQUET:
-            header = find_layout(path, id_column).first
+            header = find_layout(path, id_column, path).first
             if len(header) == 1 and id_column == "id" and not matching(id_column, header):
                 lines = path.read_text(encoding="utf-8-sig").split("\n")
                 return unguarded(pa.array([line.strip().strip('"') for line in lines])).to_pylist()

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from dal.blocks import strips
 from dal.errors import DalError
-from dal.formats.columns import is_number, is_vector
+from dal.formats.columns import Chosen, Wanted, is_number, is_vector
 from dal.formats.numerals import NotANumber, parse_numbers
 from dal.limits import check_limit
 
@@ -24,6 +24,8 @@ class Features:
     dtype: Any
     # Those of `names` that hold a whole vector in each cell.
     vectors: list[str]
+    # Whether a cell that cannot be read becomes NaN, so that its row can be left out.
+    lenient: bool
     decimal_comma: bool = False
     n_rows: int = 0
     n_columns: int = 0
@@ -34,14 +36,16 @@ class Features:
 
     @classmethod
     def typed(
-        cls, source: object, names: list[str], id_name: str | None, schemas: list[pa.Schema]
+        cls, source: object, chosen: Chosen, wanted: Wanted, schemas: list[pa.Schema]
     ) -> Self:
-        """For tables whose columns have types. float32 is kept where it loses nothing."""
+        """float32 is kept where it loses nothing."""
+        names = chosen.features
         kinds = {schema.field(name).type for schema in schemas for name in names}
         kinds = {kind.value_type if is_vector(kind) else kind for kind in kinds}
         narrow = kinds <= {pa.float16(), pa.float32(), pa.int8(), pa.uint8(), pa.bool_()}
         vectors = [name for name in names if is_vector(schemas[0].field(name).type)]
-        return cls(source, names, id_name, np.float32 if narrow else np.float64, vectors)
+        dtype = np.float32 if narrow else np.float64
+        return cls(source, names, chosen.id, dtype, vectors, wanted.skip_invalid)
 
     def next_matrix(self, batch: pa.RecordBatch) -> np.ndarray:
         """The rows of the next batch, with NaN where a value is missing."""
@@ -61,8 +65,7 @@ class Features:
         if name in self.vectors:
             if values.type in _TEXT:
                 values = pc.split_pattern_regex(pc.utf8_trim(values, "[] \r\n"), r",\s*|\s+")
-            length = self._length(values, batch, name)
-            values = values.flatten()
+            values, length = self._flattened(values, batch, name)
         try:
             return self._numbers(values, name).reshape(len(batch), length).T
         except NotANumber as error:
@@ -76,23 +79,32 @@ class Features:
         if pa.types.is_dictionary(values.type):
             values = values.dictionary_decode()
         if values.type in _TEXT:
-            return parse_numbers(values, self.decimal_comma and name not in self.vectors)
+            return parse_numbers(
+                values, self.decimal_comma and name not in self.vectors, self.lenient
+            )
         if not (is_number(values.type) or pa.types.is_null(values.type)):
             raise DalError(f"column {name!r} of {self.source} holds {values.type}, not numbers")
         kind = pa.from_numpy_dtype(self.dtype)
         return values.cast(kind, safe=False).to_numpy(zero_copy_only=False)
 
-    def _length(self, vectors: pa.Array, batch: pa.RecordBatch, name: str) -> int:
+    def _flattened(
+        self, vectors: pa.Array, batch: pa.RecordBatch, name: str
+    ) -> tuple[pa.Array, int]:
+        """The values of all vectors in a row, and the length of one."""
+        if not hasattr(vectors.type, "value_field"):  # a batch of JSON with none
+            vectors = pa.nulls(len(vectors), pa.list_(pa.float64()))
         lengths = pc.list_value_length(vectors).fill_null(0).to_numpy()
-        if name not in self._lengths:
-            self._lengths[name] = int(np.bincount(lengths).argmax())
-        usual = self._lengths[name]
-        if len(odd := np.flatnonzero(lengths != usual)):
+        usual = self._lengths.setdefault(name, int(np.bincount(lengths).argmax()))
+        if not len(odd := np.flatnonzero(lengths != usual)):
+            return vectors.flatten(), usual
+        if not self.lenient:
             raise DalError(
                 f"the vectors in column {name!r} of {self.source} have {usual} values, "
                 f"but {lengths[odd[0]]} in {self._row(batch, odd[0])}"
             )
-        return usual
+        places = (np.cumsum(lengths) - lengths)[:, None] + np.arange(usual)
+        gaps = np.repeat(lengths != usual, usual)
+        return vectors.flatten().take(pa.array(places.ravel(), mask=gaps)), usual
 
     def _row(self, batch: pa.RecordBatch, place: int) -> str:
         if self.id_name is None:

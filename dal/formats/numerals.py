@@ -49,8 +49,8 @@ def uses_decimal_comma(cells: list[str], separator: str) -> bool:
     return len(commas) > points and not all(re.fullmatch(r"-?[1-9]\d?\d?,\d{3}", c) for c in commas)
 
 
-def parse_numbers(texts: pa.Array, decimal_comma: bool) -> np.ndarray:
-    """float64 values, with NaN where one is missing."""
+def parse_numbers(texts: pa.Array, decimal_comma: bool, lenient: bool) -> np.ndarray:
+    """float64 values, with NaN where one is missing or, if `lenient`, cannot be read."""
     plain = texts
     if decimal_comma:
         # A point may then mark thousands, so it is made unreadable and not guessed at.
@@ -61,7 +61,7 @@ def parse_numbers(texts: pa.Array, decimal_comma: bool) -> np.ndarray:
         plain = pc.utf8_lower(pc.utf8_trim_whitespace(plain))
     for spelling, meaning in _SPELLINGS.items():
         plain = pc.replace_substring_regex(plain, spelling, meaning)
-    place = pc.index(pc.match_substring_regex(plain, f"^({_NUMBER}|nan)$"), False).as_py()
-    if place >= 0:
+    readable = pc.match_substring_regex(plain, f"^({_NUMBER}|nan)$")
+    if not lenient and (place := pc.index(readable, False).as_py()) >= 0:
         raise NotANumber(place, texts[place].as_py())
-    return plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return pc.if_else(readable, plain, "nan").cast(pa.float64()).to_numpy(zero_copy_only=False)

@@ -16,6 +16,8 @@ from dal.errors import DalError
 PathLike = str | os.PathLike[str]
 PARQUET = (".parquet", ".pq")
 DELIMITED = (".csv", ".tsv", ".txt")
+JSON_LINES = (".jsonl", ".ndjson")
+WORKBOOKS = (".xlsx", ".xls", ".ods")
 
 _FAULTS = (OSError, ValueError, EOFError, csv.Error, BadZipFile, zlib.error, pa.ArrowException)
 

@@ -1,15 +1,23 @@
-"""A pool of feature vectors, and what every pool must satisfy."""
+"""A pool of rows, and the shape that every pool must have."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from dal.blocks import Blocks, in_this_process
+from dal.blocks import Blocks
 from dal.errors import DalError, listed
 from dal.limits import check_limit
+
+
+class LeftOut(NamedTuple):
+    """A bad row of the source. `row` counts from 0, and is None for a line that is no row."""
+
+    row: int | None
+    id: str | None
+    cause: str
 
 
 @dataclass(frozen=True)
@@ -18,12 +26,18 @@ class Pool:
 
     rows: Blocks
     n_columns: int
-    # The feature columns of a table, or the name of its one column of vectors.
+    # The feature columns of a table, or the name of its one column of vectors or texts.
     columns: list[str] | None = None
     # Unique integers or texts. Without them a row's id is its position.
     ids: pa.Array | None = None
     # Whether `rows` must be computed in this process, as workers may not see the source.
     local: bool = True
+    # A block is a NumPy array, a CSR array, or an Arrow array of strings.
+    kind: Literal["dense", "sparse", "text"] = "dense"
+    # The columns that are shown to a labeller, and the labels that the pool came with.
+    kept: dict[str, pa.ChunkedArray] = field(default_factory=dict)
+    labels: pa.ChunkedArray | None = None
+    left_out: list[LeftOut] = field(default_factory=list)
 
     def name_rows(self, positions: Sequence[int] | np.ndarray) -> str:
         """Such as "rows 3, 17" or "the row with id 'a17'", for a message."""
@@ -41,25 +55,3 @@ def check_shape(shape: tuple[int, ...], name: object) -> None:
         if not count:
             raise DalError(f"{name} has no {what}")
         check_limit(what, count)
-
-
-def check_finite(pool: Pool, name: object) -> None:
-    with in_this_process() if pool.local else nullcontext():
-        faults = pool.rows.map(_not_finite).compute()
-    rows = np.concatenate([r + at for (r, _), at in zip(faults, pool.rows.starts, strict=False)])
-    if not len(rows):
-        return
-    columns = np.unique(np.concatenate([columns for _, columns in faults])).tolist()
-    if pool.columns and len(pool.columns) == pool.n_columns:
-        columns = [pool.columns[index] for index in columns]
-    raise DalError(
-        f"{name} has missing, NaN or infinite values in {pool.name_rows(rows)}, "
-        f"column{'s' * (len(columns) > 1)} {listed(columns)}"
-    )
-
-
-def _not_finite(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    finite = np.isfinite(block)
-    if finite.all():
-        return np.empty(0, np.int64), np.empty(0, np.int64)
-    return np.flatnonzero(~finite.all(axis=1)), np.flatnonzero(~finite.all(axis=0))

@@ -1,7 +1,7 @@
 """Opens a pool of any kind."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,30 +11,48 @@ import pandas as pd
 import pyarrow as pa
 
 from dal import progress
-from dal.errors import DalError
+from dal.errors import DalError, look_up
 from dal.formats import array_pools, table_pools
-from dal.formats.columns import Wanted
-from dal.formats.paths import DELIMITED, PARQUET, existing, reading
-from dal.formats.pool import Pool, check_finite
+from dal.formats.anndata_pools import from_anndata, is_anndata
+from dal.formats.columns import Wanted, as_names
+from dal.formats.invalid import checked, without_bad_rows
+from dal.formats.paths import DELIMITED, JSON_LINES, PARQUET, WORKBOOKS, existing, reading
+from dal.formats.pool import Pool
+from dal.formats.sparse_pools import from_sparse
 
-_BY_SUFFIX = {
+_BY_SUFFIX: dict[str, Callable[[Path, Wanted, Path], Pool]] = {
     ".npy": array_pools.from_npy,
     ".npz": array_pools.from_npz,
     **dict.fromkeys(PARQUET, table_pools.from_parquet),
     **dict.fromkeys(DELIMITED, table_pools.from_csv),
+    **dict.fromkeys(JSON_LINES, table_pools.from_json_lines),
+    **dict.fromkeys(WORKBOOKS, table_pools.from_workbook),
 }
 _ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
+_ON_INVALID = {"error": checked, "skip": without_bad_rows}
 
 
 @contextmanager
 def open_pool(
-    source: Any, *, id_column: str | None = None, features: str | Sequence[Any] | None = None
+    source: Any,
+    *,
+    id_column: str | None = None,
+    features: str | Sequence[Any] | None = None,
+    text: str | None = None,
+    keep: str | Sequence[Any] = (),
+    label_column: str | None = None,
+    invalid: str = "error",
 ) -> Iterator[Pool]:
     """The validated pool in a file, a folder, an array or a DataFrame.
 
     Its rows can be computed only inside the `with` block, which may hold a temporary copy.
     """
-    wanted = Wanted.of(id_column, features)
+    validated = look_up("--invalid", invalid, _ON_INVALID)
+    id_column, text, label_column = (
+        None if name is None else str(name) for name in (id_column, text, label_column)
+    )
+    names = None if features is None else as_names(features)
+    wanted = Wanted(id_column, names, text, as_names(keep), label_column, invalid == "skip")
     path = existing(source) if isinstance(source, str | os.PathLike) else None
     with TemporaryDirectory(prefix="dal-") as scratch:
         with progress.stage("Reading the pool"):
@@ -43,7 +61,7 @@ def open_pool(
                     pool = _from_path(path, wanted, Path(scratch))
             else:
                 pool = _from_object(source, wanted, Path(scratch))
-            check_finite(pool, path or "the pool")
+            pool = validated(pool, path or "the pool")
         yield pool
 
 
@@ -52,11 +70,17 @@ def _from_path(path: Path, wanted: Wanted, scratch: Path) -> Pool:
         if any((path / mark).exists() for mark in _ZARR_MARKS):
             import zarr
 
-            return array_pools.from_zarr(zarr.open(path, mode="r"), wanted, scratch, path)
+            return _from_zarr(zarr.open(path, mode="r"), wanted, scratch, path)
         return table_pools.from_parquet(path, wanted, scratch)
     if path.suffix.lower() not in _BY_SUFFIX:
         raise DalError(f"{path} is not a pool; give a zarr folder or {', '.join(_BY_SUFFIX)}")
     return _BY_SUFFIX[path.suffix.lower()](path, wanted, scratch)
+
+
+def _from_zarr(node: Any, wanted: Wanted, scratch: Path, source: object) -> Pool:
+    read = from_anndata if is_anndata(node) else array_pools.from_zarr
+    with reading(source, KeyError):
+        return read(node, wanted, scratch, source)
 
 
 def _from_object(source: Any, wanted: Wanted, scratch: Path) -> Pool:
@@ -67,10 +91,10 @@ def _from_object(source: Any, wanted: Wanted, scratch: Path) -> Pool:
     # Told apart by module, so that a library is imported only by those who use it.
     module = type(source).__module__
     if module.startswith("zarr"):
-        return array_pools.from_zarr(source, wanted, scratch, "the pool")
+        return _from_zarr(source, wanted, scratch, "the pool")
     wanted.refuse_names("the pool")
     if module.startswith("scipy.sparse"):
-        raise DalError("the pool is a sparse matrix; reduce it first, such as by TruncatedSVD")
+        return from_sparse(source, "the pool")
     if hasattr(source, "__dask_graph__"):
         return array_pools.from_dask(source)
     return array_pools.from_memory(source)

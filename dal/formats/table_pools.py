@@ -1,8 +1,9 @@
-"""Pools that are tables: Parquet, CSV and DataFrames, each streamed once into a temporary file."""
+"""Pools that are tables: CSV, workbooks, JSON Lines, Parquet and DataFrames."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,32 +14,52 @@ import pyarrow.parquet as pq
 
 from dal.blocks import even_sizes, in_this_process, spans
 from dal.errors import DalError, listed
-from dal.formats.array_pools import from_raw_file
-from dal.formats.columns import Wanted, choose_columns, is_vector, matching
+from dal.formats.cells import from_series
+from dal.formats.columns import Chosen, Wanted, choose_columns, matching
 from dal.formats.csv_batches import CsvPool
-from dal.formats.ids import checked_ids
+from dal.formats.json_lines import json_frames
 from dal.formats.matrices import Features
 from dal.formats.numerals import mostly_numeric
 from dal.formats.paths import PARQUET, reading
 from dal.formats.pool import Pool, check_shape
-from dal.limits import check_limit
+from dal.formats.sheets import sheet_to_csv
+from dal.formats.spill import spilled
 
 _HEAD_ROWS = 256
 _BATCH_VALUES = 2 << 20
+_BATCH_ROWS = 65_536
 # Among fewer rows, the last may be the sum of the others by chance.
 _TOTALLED_ROWS = 6
 
 
-def from_csv(path: Path, wanted: Wanted, scratch: Path) -> Pool:
-    file = CsvPool(path, wanted.id_column or "id")
+def from_csv(path: Path, wanted: Wanted, scratch: Path, source: Path | None = None) -> Pool:
+    source = source or path
+    file = CsvPool(path, wanted, source)
     head = file.head()
-    id_name, names = choose_columns(head, wanted, path)
-    vectors = [name for name in names if is_vector(head[name].type)]
-    features = Features(path, names, id_name, np.float64, vectors, file.decimal_comma(names))
-    pool = _spilled(file.batches(has_ids=id_name is not None), features, scratch)
+    chosen = choose_columns(head, wanted, source)
+    features = replace(
+        _untyped_features(head, chosen, wanted, source),
+        decimal_comma=file.decimal_comma(chosen.features),
+    )
+    pool = spilled(file.batches(has_ids=chosen.id is not None), chosen, features, scratch)
     if _ends_with_totals(pool):
-        raise DalError(f"the last row of {path} is the total of the others; delete it")
-    return pool
+        raise DalError(f"the last row of {source} is the total of the others; delete it")
+    return replace(pool, left_out=file.left_out)
+
+
+def from_workbook(path: Path, wanted: Wanted, scratch: Path) -> Pool:
+    sheet_to_csv(path, scratch / "sheet.csv")
+    return from_csv(scratch / "sheet.csv", wanted, scratch, path)
+
+
+def from_json_lines(path: Path, wanted: Wanted, scratch: Path) -> Pool:
+    frames = json_frames(path)
+    first = next(frames, pd.DataFrame())
+    check_shape(first.shape, path)
+    head = _head(first)
+    chosen = choose_columns(head, wanted, path)
+    batches = (_batch(frame.reindex(columns=chosen.used)) for frame in chain([first], frames))
+    return spilled(batches, chosen, _untyped_features(head, chosen, wanted, path), scratch)
 
 
 def from_parquet(path: Path, wanted: Wanted, scratch: Path) -> Pool:
@@ -47,15 +68,14 @@ def from_parquet(path: Path, wanted: Wanted, scratch: Path) -> Pool:
     filled = [(part, *footer) for part, footer in zip(paths, footers, strict=True) if footer[0]]
     check_shape((sum(n_rows for n_rows, _ in footers), 1), path)
     head = pa.Table.from_batches([next(_parquet_batches(filled[0][0], None, _HEAD_ROWS))])
-    id_name, names = choose_columns(head, wanted, path)
-    used = names if id_name is None else [id_name, *names]
+    chosen = choose_columns(head, wanted, path)
     for part, _, schema in filled:
-        if missing := sorted(set(used) - set(schema.names)):
+        if missing := sorted(set(chosen.used) - set(schema.names)):
             raise DalError(f"{part} lacks {listed(missing)}, which {filled[0][0].name} has")
-    features = Features.typed(path, names, id_name, [schema for *_, schema in filled])
+    features = Features.typed(path, chosen, wanted, [schema for *_, schema in filled])
     step = _batch_rows(features, head)
-    batches = (batch for part, *_ in filled for batch in _parquet_batches(part, used, step))
-    return _spilled(batches, features, scratch)
+    batches = (batch for part, *_ in filled for batch in _parquet_batches(part, chosen.used, step))
+    return spilled(batches, chosen, features, scratch)
 
 
 def from_frame(frame: pd.DataFrame, wanted: Wanted, scratch: Path) -> Pool:
@@ -64,33 +84,23 @@ def from_frame(frame: pd.DataFrame, wanted: Wanted, scratch: Path) -> Pool:
     id_column = wanted.id_column or "id"
     if not matching(id_column, list(frame)) and matching(id_column, [str(frame.index.name)]):
         frame = frame.reset_index()
-    first = frame.iloc[:_HEAD_ROWS]
-    head = pa.table([_sample(column) for _, column in first.items()], list(frame))
-    id_name, names = choose_columns(head, wanted, "the pool")
-    used = names if id_name is None else [id_name, *names]
-    table = pa.table([_arrow(frame[name]) for name in used], used)
-    features = Features.typed("the pool", names, id_name, [table.schema])
+    chosen = choose_columns(_head(frame), wanted, "the pool")
+    table = _batch(frame[chosen.used])
+    features = Features.typed("the pool", chosen, wanted, [table.schema])
     parts = spans(even_sizes(len(table), _batch_rows(features, table)))
-    return _spilled((b for rows in parts for b in table[rows].to_batches()), features, scratch)
+    return spilled((table[rows] for rows in parts), chosen, features, scratch)
 
 
-def _spilled(batches: Iterable[pa.RecordBatch], features: Features, scratch: Path) -> Pool:
-    ids, source = [], features.source
-    with (scratch / "rows").open("wb") as file:
-        for batch in filter(len, batches):
-            file.write(features.next_matrix(batch).data)
-            check_limit("rows", features.n_rows)
-            if features.id_name is not None:
-                ids.append(batch[features.id_name])
-    shape = (features.n_rows, features.n_columns)
-    check_shape(shape, source)
-    if len({part.type for part in ids}) > 1:
-        ids = [part.cast(pa.string()) for part in ids]
-    return replace(
-        from_raw_file(scratch / "rows", shape, features.dtype),
-        columns=features.names,
-        ids=checked_ids(pa.chunked_array(ids), source) if ids else None,
-    )
+def _untyped_features(head: pa.Table, chosen: Chosen, wanted: Wanted, source: Path) -> Features:
+    return replace(Features.typed(source, chosen, wanted, [head.schema]), dtype=np.float64)
+
+
+def _head(frame: pd.DataFrame) -> pa.Table:
+    return pa.table([_sample(column) for _, column in frame[:_HEAD_ROWS].items()], list(frame))
+
+
+def _batch(frame: pd.DataFrame) -> pa.RecordBatch:
+    return pa.record_batch([from_series(column) for _, column in frame.items()], list(frame))
 
 
 def _ends_with_totals(pool: Pool) -> bool:
@@ -108,9 +118,9 @@ def _column_sums(block: np.ndarray) -> np.ndarray:
         return block.sum(axis=0)
 
 
-def _batch_rows(features: Features, head: pa.Table) -> int:
+def _batch_rows(features: Features, head: pa.Table | pa.RecordBatch) -> int:
     width = len(features.names) + sum(len(head[v][0].as_py() or ()) for v in features.vectors)
-    return max(1024, _BATCH_VALUES // width)
+    return min(_BATCH_ROWS, max(1024, _BATCH_VALUES // max(1, width)))
 
 
 def _parquet_files(folder: Path) -> list[Path]:
@@ -137,18 +147,9 @@ def _parquet_batches(path: Path, names: list[str] | None, rows: int) -> Iterator
         yield from file.iter_batches(rows, columns=names)
 
 
-def _arrow(column: pd.Series) -> pa.Array:
-    if isinstance(column.dtype, pd.SparseDtype):
-        column = column.sparse.to_dense()
-    try:
-        return pa.array(column, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # values of mixed types
-        return pa.array(column.astype("str"))
-
-
 def _sample(column: pd.Series) -> pa.Array:
     """A column that a stray word has turned into text still counts as numeric."""
-    values = _arrow(column)
+    values = from_series(column)
     is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
     if is_text and mostly_numeric(values.drop_null().to_pylist()):
         return pa.nulls(len(values), pa.float64())

@@ -33,7 +33,7 @@ def read_table(path: PathLike, *, keys: Sequence[str] = ("id", "label")) -> pd.D
 
 
 def _read_delimited(path: Path, keys: Sequence[str]) -> pd.DataFrame:
-    layout = find_layout(path, keys[0])
+    layout = find_layout(path, keys[0], path)
     names = unguarded(pa.array(layout.first)).to_pylist()
     cells = _cells(path, layout)
     columns = [unguarded(pa.array(column)) for _, column in cells.items()]

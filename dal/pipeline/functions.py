@@ -15,6 +15,7 @@ from dal.errors import DalError
 from dal.formats import Pool, harmonise, open_pool, read_labels
 from dal.graph import fits_in_memory
 from dal.openset import DEFAULT_RATE
+from dal.pipeline.featurise import featurised, scale_for
 from dal.pipeline.pipeline import Labels, Pipeline
 from dal.pipeline.prepare import prepare
 from dal.pipeline.steering import as_positions, check_prediction, check_request
@@ -42,8 +43,8 @@ def select(
     with a column for each class, supplies the uncertainty from a model of your own. With
     `open_set`, exploration goes to the rows that this method flags as novel.
 
-    `options` are `id_column`, `features`, `metric` and `scale`, as for a study, and `workers`,
-    `memory_limit`, `scheduler` or `scheduler_file`.
+    `options` are `id_column`, `features`, `text`, `encoder`, `metric` and `scale`, as for a study,
+    and `workers`, `memory_limit`, `scheduler` or `scheduler_file`.
     """
     chooser = check_request(n, strategy, random_state, open_set)
     with open_pipeline(X, **options) as (pipeline, pool):
@@ -88,6 +89,8 @@ def open_pipeline(
     *,
     id_column: str | None = None,
     features: Sequence[str] | None = None,
+    text: str | None = None,
+    encoder: str | None = None,
     metric: str = "euclidean",
     scale: str = "auto",
     workers: int | None = None,
@@ -98,10 +101,12 @@ def open_pipeline(
     """A pipeline whose derived arrays last until the block ends."""
     with ExitStack() as stack:
         stack.enter_context(connected(scheduler, scheduler_file, workers, memory_limit))
-        pool = stack.enter_context(open_pool(source, id_column=id_column, features=features))
+        columns: dict[str, Any] = {"id_column": id_column, "features": features, "text": text}
+        given = stack.enter_context(open_pool(source, **columns))
+        pool, _ = stack.enter_context(featurised(given, encoder))
         on_cluster, cache = current_client() is not None, None
         with in_this_process() if pool.local else nullcontext():
-            rows, scaling = prepare(pool, metric, scale)
+            rows, scaling = prepare(pool, metric, scale_for(given, pool, scale))
             if on_cluster and pool.local:
                 rows = rows.persist()
         if on_cluster:

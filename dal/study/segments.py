@@ -33,22 +33,24 @@ def check_vacant(folder: Folder) -> None:
 
 
 def create(
-    folder: Folder, source: Any, id_column: str | None, features: Any, metric: str, scale: str
+    folder: Folder, source: Any, columns: Any, encoder: Any, metric: str, scale: str
 ) -> None:
     """Copy the pool into a first segment, and publish the manifest that makes it a study."""
+    from dal.pipeline.featurise import featurised, scale_for
+
     segment, existed = folder / SEGMENTS / uuid4().hex, folder.exists()
     try:
         folder.files.makedirs(segment.path)
         check_workers_see(segment.path, f"the study {folder.path}")
-        with open_pool(source, id_column=id_column, features=features) as pool:
-            entries = _write_first(segment, pool, source, metric, scale)
+        with open_pool(source, **columns) as given, featurised(given, encoder) as (pool, _):
+            entries = _write_first(segment, pool, source, metric, scale_for(given, pool, scale))
     except BaseException:
         _abandon(folder, segment, existed)
         if latest_number(folder) is not None:
             check_vacant(folder)  # a rival won, and cleared this attempt away
         raise
     attempts = [name for name in (folder / SEGMENTS).names() if re.fullmatch("[0-9a-f]{32}", name)]
-    entries["pool"] |= {"id_column": id_column, "scale": scale}
+    entries["pool"] |= {"id_column": columns["id_column"], "scale": scale}
     if not Snapshot.before_first(folder).commit("init", {}, task="classify", **entries):
         segment.remove()
         check_vacant(folder)

@@ -68,6 +68,8 @@ class Study:
         *,
         id_column: str | None = None,
         features: Sequence[str] | None = None,
+        text: str | None = None,
+        encoder: str | None = None,
         metric: str = "euclidean",
         scale: str = "auto",
         **cluster: Unpack[Cluster],
@@ -76,7 +78,8 @@ class Study:
         folder = Folder.at(path)
         check_vacant(folder)
         with connected(**cluster):
-            create(folder, pool, id_column, features, metric, scale)
+            columns = {"id_column": id_column, "features": features, "text": text}
+            create(folder, pool, columns, encoder, metric, scale)
         return cls(path)
 
     def select(

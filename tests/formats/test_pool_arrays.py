@@ -125,7 +125,7 @@ def test_values_that_are_not_finite_are_named():
         (X[:0], "no rows"),
         (X.astype(complex), "real numbers"),
         (None, "real numbers"),
-        (scipy.sparse.csr_array(X), "sparse"),
+        (scipy.sparse.csr_array(X.astype(complex)), "real numbers"),
         (np.broadcast_to(np.nan, (2_000_000_000, 2)), "rows are past the limit"),
         (np.broadcast_to(np.nan, (1_000_000, 20_000)), "columns are past the limit"),
         ("nowhere.zarr", "does not exist"),

@@ -9,7 +9,7 @@ from dal.errors import listed
 
 
 def register(commands: Any) -> None:
-    parser = add_command(commands, "init", init, "make a study from a pool of feature vectors")
+    parser = add_command(commands, "init", init, "make a study from a pool of texts or vectors")
     add_pool(parser)
     add_cluster(parser)
 

@@ -1,0 +1,47 @@
+"""Reads a workbook's sheet as CSV text, so that one set of rules finds the table in both."""
+
+import csv
+import warnings
+from pathlib import Path
+from typing import Any
+
+from dal.errors import DalError, DalWarning
+from dal.formats.paths import reading
+
+# A spreadsheet keeps 15 digits. A larger number is spelled so that its rounding shows.
+_EXACT = 1e15
+
+
+def sheet_to_csv(path: Path, target: Path) -> set[str]:
+    """Copy the first visible sheet that holds anything. Returns the numbers stored as numbers."""
+    rows = _first_sheet(path)
+    with target.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n")
+        writer.writerows(map(_text, row) for row in rows)
+    return {_text(cell) for row in rows for cell in row if isinstance(cell, int | float)}
+
+
+def _first_sheet(path: Path) -> list[list[Any]]:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    with reading(path, CalamineError), CalamineWorkbook.from_path(path) as book:
+        sheets = [
+            book.get_sheet_by_name(sheet.name)
+            for sheet in book.sheets_metadata
+            if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
+        ]
+        filled = [sheet for sheet in sheets if sheet.height]
+        if not filled:
+            raise DalError(f"{path} is empty")
+        if filled[1:]:
+            message = f"{path} has several sheets; only the first, {filled[0].name!r}, is read"
+            warnings.warn(message, DalWarning, stacklevel=2)
+        return filled[0].to_python()
+
+
+def _text(cell: Any) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    if abs(cell) >= _EXACT:
+        return f"{cell:.16e}"
+    return str(int(cell) if cell.is_integer() else cell)
