@@ -1,13 +1,50 @@
-"""The default score of novelty."""
+"""The default score of novelty: four signs, weighted for the kind of unknown class in evidence.
+
+A large unknown class is a region with no label in it. A rare one is too small to be missed by
+the labels, so only the look of each row can tell. A score that suits one fails on the other.
+"""
 
 import numpy as np
 
 from dal.graph import Space
 from dal.learn import Labelled
+from dal.openset.labels import distinct
 from dal.openset.novelty import Novelty
-from dal.openset.reach import beyond_reach, gaps_between
+from dal.openset.signs import BLUR_STEPS, WALK_STEPS, doubt, isolation, label_scarcity, remoteness
+from dal.progress import stage
+
+# The weights of scarcity, doubt, remoteness and isolation.
+FOR_LARGE_CLASSES = np.array([1.0, 0.5, 0.2, 0.0], np.float32)
+FOR_RARE_CLASSES = np.array([0.2, 1.0, 0.3, 0.5], np.float32)
+# Unknown classes count as large once they seem to hold this share of the pool.
+LARGE_SHARE = 0.05
+UPPER_TAIL = 0.2
+LEAST_SPREAD = 0.1
 
 
 def auto_novelty(space: Space, labelled: Labelled, distance: np.ndarray) -> Novelty:
-    held_out = gaps_between(space, np.unique(labelled.nodes))
-    return Novelty(distance, held_out, beyond_reach(space, labelled, distance))
+    labelled = distinct(labelled)
+    with stage("Looking for unknown classes", passes=WALK_STEPS + BLUR_STEPS + 9):
+        signs = [
+            label_scarcity(space, labelled),
+            doubt(space, labelled),
+            remoteness(space, labelled, distance),
+            isolation(space),
+        ]
+    signs = [_standardised(sign, labelled.nodes) for sign in signs]
+    # Active selection leaves easy regions bare of labels too, but the model has no doubt there.
+    large = np.clip(_unknown_share(signs[0] + signs[1], labelled.nodes) / LARGE_SHARE, 0, 1)
+    weights = large * FOR_LARGE_CLASSES + (1 - large) * FOR_RARE_CLASSES
+    return Novelty.of(space, labelled, distance, np.einsum("s,sn->n", weights, signs))
+
+
+def _standardised(sign: np.ndarray, labelled_nodes: np.ndarray) -> np.ndarray:
+    low, middle, high = np.quantile(sign[labelled_nodes], [0.1, 0.5, 0.9]).tolist()
+    return (sign - middle) / max(high - low, LEAST_SPREAD)
+
+
+def _unknown_share(score: np.ndarray, labelled_nodes: np.ndarray) -> float:
+    """The pool's excess in the labels' upper tail, less one standard error."""
+    beyond = np.mean(score > np.quantile(score[labelled_nodes], 1 - UPPER_TAIL))
+    error = np.sqrt(UPPER_TAIL * (1 - UPPER_TAIL) / len(labelled_nodes))
+    return float(beyond - UPPER_TAIL - error) / (1 - UPPER_TAIL)

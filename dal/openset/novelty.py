@@ -3,10 +3,14 @@
 from dataclasses import dataclass
 from math import ceil
 from numbers import Real
+from typing import Self
 
 import numpy as np
 
 from dal.errors import DalError
+from dal.graph import Space
+from dal.learn import Labelled
+from dal.openset.reach import beyond_reach
 
 DEFAULT_RATE = 0.01
 
@@ -18,27 +22,44 @@ def check_rate(rate: float) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Novelty:
+    """Arrays only, and none depends on the rate, so that they can be cached."""
+
     score: np.ndarray  # for each node; higher is less like any known class
     held_out: np.ndarray  # what labelled nodes score without their own label
+    open_rows: np.ndarray  # for each node, the rows that it stands for; 0 if it has a label
     cut_off: np.ndarray  # for each node, whether it is `beyond_reach`
 
     @classmethod
-    def unknown(cls, n_nodes: int) -> "Novelty":
-        """What can be said before the first label."""
-        return cls(np.full(n_nodes, np.nan, np.float32), np.zeros(0), np.zeros(n_nodes, bool))
+    def of(cls, space: Space, labelled: Labelled, distance: np.ndarray, score: np.ndarray) -> Self:
+        """`labelled` has distinct nodes, and each was scored without its own label."""
+        score, open_rows = score.astype(np.float32), space.layout.counts.copy()
+        # Without its only label a class is unknown, so that score is no false alarm.
+        has_peers = np.bincount(labelled.classes)[labelled.classes] > 1
+        held_out = score[labelled.nodes[has_peers]]
+        score[labelled.nodes], open_rows[labelled.nodes] = score.min(), 0
+        return cls(score, held_out, open_rows, beyond_reach(space, labelled, distance))
 
     def flagged(self, rate: float) -> np.ndarray:
         """For each node, whether it is novel. About `rate` of the known classes' rows are."""
-        if self.caveat(rate):
+        if self.caveat(rate) or not self.open_rows.any():
             return self.cut_off
-        return self.score > np.quantile(self.held_out, 1 - rate, method="weibull")
+        return self.cut_off | (self.score > self._threshold(rate))
 
     def caveat(self, rate: float) -> str | None:
         """Why `flagged` cannot keep to this rate, if it cannot."""
         check_rate(rate)
-        if len(self.held_out) >= (needed := ceil(1 / rate)):
+        if len(self.held_out) * rate >= 1:
             return None
         return (
-            f"a false-alarm rate of {rate:g} needs {needed:,} labels to calibrate and there are "
-            f"{len(self.held_out):,}, so only rows that are cut off from every label are novel"
+            f"a false-alarm rate of {rate:g} takes {ceil(1 / rate):,} labels to calibrate, and "
+            f"there are {len(self.held_out):,} (not counting copies, or a class's only label); "
+            "only rows that are cut off from every label are marked novel"
         )
+
+    def _threshold(self, rate: float) -> float:
+        # A new row exceeds the k-th highest of n like it with probability k / (n + 1).
+        of_labels = np.quantile(self.held_out, 1 - rate, method="weibull")
+        # Labels that were chosen for being hard put that too high. The pool's own quantile is
+        # also safe, as rows of unknown classes can only raise it.
+        of_pool = np.quantile(self.score, 1 - rate, method="inverted_cdf", weights=self.open_rows)
+        return float(min(of_labels, of_pool))

@@ -1,0 +1,110 @@
+"""Four signs that a node is of no known class. A labelled node is judged without its own label."""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from dal.blocks import Blocks, strips
+from dal.graph import Space, squared_norms
+from dal.kernels import FeatureMap, Kernel, choose_kernel, nystroem
+from dal.learn import Labelled
+from dal.openset.labels import folds, share_of_each_class
+from dal.openset.reach import gaps_between
+
+# Rows are of unit median length, so this is about the shortest distance that float32 resolves.
+SHORTEST = np.float32(1e-6)
+FOLDS, WALK_STEPS, BLUR_STEPS = 7, 10, 6
+# In units of the labelled share of the pool.
+LEAST_MASS = 0.02
+WIDTH, RIDGE = 2.0, 0.1
+# Landmarks are fewer for a large pool, so that it takes about this many kernel values.
+KERNEL_VALUES, FEWEST_LANDMARKS, MOST_LANDMARKS = 250_000_000, 250, 1000
+
+
+def remoteness(space: Space, labelled: Labelled, distance: np.ndarray) -> np.ndarray:
+    """The log of the distance to the nearest label."""
+    distance = distance.copy()
+    distance[labelled.nodes] = gaps_between(space, labelled.nodes)
+    return np.log(distance + SHORTEST)
+
+
+def isolation(space: Space) -> np.ndarray:
+    """The log of the mean distance to the neighbours in the pool."""
+    return np.log(space.neighbours.field("distance").map(_mean_length).gather() + SHORTEST)
+
+
+def label_scarcity(space: Space, labelled: Labelled) -> np.ndarray:
+    """Minus the log of the chance that a short random walk meets a label, blurred on the graph.
+
+    Column f of the walk hides the labels of fold f, and the last column hides none.
+    """
+    graph, n_nodes = space.graph, space.layout.n_nodes
+    fold = np.full(n_nodes, FOLDS, np.int8)
+    fold[labelled.nodes] = folds(labelled.classes, FOLDS)
+    own_column = graph.degrees.split(fold)
+    values: Blocks = own_column.map(_start_walk).persist()
+    for _ in range(WALK_STEPS):
+        values = graph.product(values, _walk, graph.degrees, own_column).persist()
+    values = values.map(_surprise, LEAST_MASS * len(labelled.nodes) / n_nodes).persist()
+    for _ in range(BLUR_STEPS):
+        values = graph.product(values, _blur, graph.degrees, values).persist()
+    return values.map(_pick, own_column).gather()
+
+
+def doubt(space: Space, labelled: Labelled) -> np.ndarray:
+    """How far the best class falls short of 1 in a kernel ridge regression on the labels.
+
+    With leverage hᵢ and fitted value fᵢ, leaving row i out gives (fᵢ - hᵢ yᵢ) / (1 - hᵢ).
+    """
+    rows = space.features.take(labelled.nodes)
+    count = np.clip(KERNEL_VALUES // space.layout.n_nodes, FEWEST_LANDMARKS, MOST_LANDMARKS)
+    kernel = Kernel("rbf", WIDTH * choose_kernel(space.features, space.scaling).gamma)
+    feature_map = nystroem(kernel, rows[share_of_each_class(labelled.classes, int(count))])
+    features = feature_map(rows)
+    factor = np.linalg.cholesky(features.T @ features + RIDGE * np.eye(feature_map.rank))
+    whitened = solve_triangular(factor.astype(np.float32), features.T, lower=True).T
+    class_sums = np.zeros((labelled.n_classes, feature_map.rank), np.float32)
+    np.add.at(class_sums, labelled.classes, whitened)
+    weights = solve_triangular(factor.T, class_sums.T)
+    best = space.features.map(_best_score, feature_map.then(weights)).gather()
+    for strip in strips(len(rows), labelled.n_classes):
+        fitted, leverage = whitened[strip] @ class_sums.T, squared_norms(whitened[strip])
+        fitted[np.arange(len(fitted)), labelled.classes[strip]] -= leverage
+        best[labelled.nodes[strip]] = fitted.max(axis=1) / (1 - leverage)
+    return 1 - best.clip(0, 1)
+
+
+def _mean_length(distance: np.ndarray) -> np.ndarray:
+    real = np.isfinite(distance)
+    return distance.sum(axis=1, where=real) / np.maximum(real.sum(axis=1, dtype=np.float32), 1)
+
+
+def _start_walk(own_column: np.ndarray) -> np.ndarray:
+    return _stop_at_labels(np.zeros((len(own_column), FOLDS + 1), np.float32), own_column)
+
+
+def _walk(summed: np.ndarray, degrees: np.ndarray, own_column: np.ndarray) -> np.ndarray:
+    return _stop_at_labels(np.divide(summed, degrees, out=summed), own_column)
+
+
+def _stop_at_labels(chances: np.ndarray, own_column: np.ndarray) -> np.ndarray:
+    labels = np.flatnonzero(own_column < FOLDS)
+    chances[labels] = np.where(own_column[labels, None] == np.arange(FOLDS + 1), chances[labels], 1)
+    return chances
+
+
+def _surprise(chances: np.ndarray, least: float) -> np.ndarray:
+    return -np.log(chances + least)
+
+
+def _blur(summed: np.ndarray, degrees: np.ndarray, values: np.ndarray) -> np.ndarray:
+    summed *= 0.75 / degrees
+    summed += 0.25 * values
+    return summed
+
+
+def _pick(values: np.ndarray, own_column: np.ndarray) -> np.ndarray:
+    return values[np.arange(len(values)), own_column]
+
+
+def _best_score(rows: np.ndarray, scores: FeatureMap) -> np.ndarray:
+    return np.concatenate([scores(rows[s]).max(axis=1) for s in strips(len(rows), scores.rank)])
