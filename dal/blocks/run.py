@@ -1,5 +1,7 @@
 """Runs a task graph on the current Dask client, or else on Dask's threads."""
 
+import ctypes
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,6 +17,7 @@ from threadpoolctl import ThreadpoolController
 from dal import progress
 
 Graph = dict[Any, Any]
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 _local_scheduler: ContextVar[Callable[..., Any] | None] = ContextVar("scheduler", default=None)
 
@@ -24,6 +27,15 @@ def _thread_pools() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401  (it loads a second BLAS, which must be found too)
 
     return ThreadpoolController()
+
+
+@cache
+def _keep_temporaries_mapped() -> None:
+    """Dask's nanny has glibc return each freed 64 KiB; the page faults halve a kernel's speed."""
+    if sys.platform == "linux" and "MALLOC_TRIM_THRESHOLD_" in os.environ:
+        set_option = getattr(ctypes.CDLL(None), "mallopt", lambda *_: None)
+        set_option(M_MMAP_THRESHOLD, 32 << 20)
+        set_option(M_TRIM_THRESHOLD, 64 << 20)
 
 
 @contextmanager
@@ -59,6 +71,7 @@ def call(function: Callable[..., Any], *args: Any) -> Any:
     """The body of every task. Blocks that it computes in turn stay on its own thread."""
     # Not lifted afterwards: the limit may be process-wide, and other tasks may still be running.
     _thread_pools().limit(limits=1)
+    _keep_temporaries_mapped()
     with in_this_process(threads=False), progress.listening(None):
         return function(*args)
 
@@ -66,7 +79,7 @@ def call(function: Callable[..., Any], *args: Any) -> Any:
 @one_blas_thread()
 def compute(graph: Graph, keys: list[Any]) -> list[Any]:
     if client := current_client():
-        return client.gather(_finished(client.get(graph, keys, sync=False)))
+        return client.gather(_finished(client, graph, keys))
 
     def after_task(key: Any, result: Any, graph: Graph, state: Any, worker: Any) -> None:
         done = len(state["finished"])
@@ -80,13 +93,14 @@ def compute(graph: Graph, keys: list[Any]) -> list[Any]:
 def persist(graph: Graph, keys: list[Any]) -> Graph:
     """A graph of the finished values of `keys`, which stay where they were computed."""
     if client := current_client():
-        return dict(zip(keys, _finished(client.get(graph, keys, sync=False)), strict=True))
+        return dict(zip(keys, _finished(client, graph, keys), strict=True))
     return {k: DataNode(k, value) for k, value in zip(keys, compute(graph, keys), strict=True)}
 
 
-def _finished(futures: list[Any]) -> list[Any]:
+def _finished(client: Any, graph: Graph, keys: list[Any]) -> list[Any]:
     from distributed import as_completed
 
+    futures = client.get(graph, keys, sync=False)
     for done, future in enumerate(as_completed(futures), start=1):
         if future.status != "finished":
             future.result()
