@@ -10,8 +10,10 @@ from dal.design.shortlist import shortlist_ted
 from dal.errors import DalError
 from dal.progress import stage
 
+# The model's margins are small even where it is right, so only a high power singles out its doubts.
+DOUBT_POWER = 5
 # Keeps rows that the model is sure of in the draw, for when nothing else is left.
-LEAST_IMPORTANCE = 1e-6
+LEAST_IMPORTANCE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,8 @@ class Auto:
             raise DalError(f"exploration must be from 0 to below 1, not {self.exploration}")
 
     def select(self, round: Round, n: int) -> Picks:
-        importance = np.maximum(round.beliefs.uncertainty.astype(np.float64) ** 2, LEAST_IMPORTANCE)
+        doubt = round.beliefs.uncertainty.astype(np.float64) ** DOUBT_POWER
+        importance = np.maximum(doubt, LEAST_IMPORTANCE)
         features, n_far = round.space.joined, int(self.exploration * n)
         with stage("Selecting the batch", passes=6):
             nodes, gains = shortlist_ted(round, features, importance, n - n_far)

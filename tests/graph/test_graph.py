@@ -49,10 +49,11 @@ def test_blockwise_graph_smoothing_and_components_match_dense_ones(small_blocks,
 
     W = textbook_weights(X)
     assert np.allclose(dense_weights(space), W, atol=1e-5)
-    S = X
-    for _ in range(6):
-        S = 0.2 * X + 0.8 * W @ S / W.sum(axis=1, keepdims=True)
-    assert np.allclose(smooth(space.graph, space.features, 6, 0.2).gather(), S, atol=1e-4)
+    P = W / W.sum(axis=1, keepdims=True)
+    earlier, S = X, P @ X
+    for _ in range(5):
+        earlier, S = S, 1.5 * P @ S - 0.5 * earlier
+    assert np.allclose(smooth(space.graph, space.features).gather(), S, atol=1e-4)
 
     count, components = connected_components(sparse.csr_array(W))
     assert count > 1
