@@ -14,8 +14,8 @@ DIMENSIONS = 128
 OWN_COLUMNS = 65_536
 SPARE_COLUMNS = 8191
 OVERSAMPLING = 16
-POWER_STEPS = 4
-SKETCH = 0.1
+POWER_STEPS = 6
+SKETCH_LENGTH = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,20 +43,35 @@ class Columns:
 
 
 @one_blas_thread()
-def fit_loadings(sample: sparse.csr_array) -> np.ndarray:
-    """V + ε (I - V Vᵀ) R, for the leading right singular vectors V and random signs R / √k.
+def leading_axes(sample: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """The leading right singular vectors and their values, with zeros where they run out.
 
-    The second term is a faint sketch of all that V misses. Without it, rows made of rare or new
-    columns would all be zero, and so pass for copies of each other.
+    Randomised subspace iteration comes near the best subspace, which is all that features need.
     """
-    random = np.random.default_rng(0)
     used = np.flatnonzero(np.bincount(sample.indices))
-    axes = _right_singular_vectors(sample[:, used], random)
-    signs = random.integers(2, size=(sample.shape[1], DIMENSIONS), dtype=np.int8) * 2 - 1
-    loadings = signs * np.float32(SKETCH / DIMENSIONS**0.5)
-    loadings[used] -= axes @ (axes.T @ loadings[used])
-    loadings[used, : axes.shape[1]] += axes
-    return loadings
+    rows = sample[:, used]
+    transposed = rows.T.tocsr()
+    width = min(DIMENSIONS + OVERSAMPLING, *rows.shape)
+    basis = np.random.default_rng(0).standard_normal((len(used), width), rows.dtype)
+    for _ in range(POWER_STEPS):
+        basis = linalg.lu(transposed @ (rows @ basis), permute_l=True, check_finite=False)[0]
+    basis = np.ascontiguousarray(linalg.qr(basis, mode="economic", check_finite=False)[0])
+    squares, turn = np.linalg.eigh(basis.T @ (transposed @ (rows @ basis)))
+    kept = min(width, DIMENSIONS)
+    axes = np.zeros((sample.shape[1], DIMENSIONS), np.float32)
+    axes[used, :kept] = basis @ turn[:, ::-1][:, :kept]
+    values = np.zeros(DIMENSIONS, np.float32)
+    values[:kept] = np.sqrt(squares[::-1][:kept].clip(0))
+    return axes, values
+
+
+def sketch(count: int) -> np.ndarray:
+    """Faint random vectors, one for each column.
+
+    Without them, rows made of rare or new columns would be zero, and pass for copies of each other.
+    """
+    signs = np.random.default_rng(1).integers(2, size=(count, DIMENSIONS), dtype=np.int8) * 2 - 1
+    return signs * np.float32(SKETCH_LENGTH / DIMENSIONS**0.5)
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
@@ -68,15 +83,3 @@ def unit_sparse_rows(rows: sparse.csr_array) -> sparse.csr_array:
     owners = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
     rows.data /= np.sqrt(np.bincount(owners, rows.data**2))[owners]
     return rows
-
-
-def _right_singular_vectors(rows: sparse.csr_array, random: np.random.Generator) -> np.ndarray:
-    """By randomised subspace iteration: near the best subspace, which is all that is needed."""
-    width = min(DIMENSIONS + OVERSAMPLING, *rows.shape)
-    basis = random.standard_normal((rows.shape[1], width), rows.dtype)
-    transposed = rows.T.tocsr()
-    for _ in range(POWER_STEPS):
-        basis = linalg.qr(transposed @ (rows @ basis), mode="economic", check_finite=False)[0]
-        basis = np.ascontiguousarray(basis)
-    scores = rows @ basis
-    return basis @ np.linalg.eigh(scores.T @ scores)[1][:, ::-1][:, :DIMENSIONS]

@@ -11,40 +11,43 @@ from scipy import sparse
 
 from dal.blocks import Blocks
 from dal.errors import DalError
-from dal.features.projection import Columns, fit_loadings, unit_rows, unit_sparse_rows
+from dal.features.projection import Columns, leading_axes, sketch, unit_rows, unit_sparse_rows
 from dal.features.sampling import sample_pieces
 from dal.features.terms import MOST_CHARACTERS, beginnings, hashed_terms
 
 SAMPLE_BYTES = 32 << 20
 STRIP_BYTES = 2 << 20
+LENGTH_POWER = 0.25
 
 
 @dataclass(frozen=True, eq=False)
 class TfidfSvd:
+    """A text is Σ (1 + ln count) · idf · vector over its terms, scaled to unit length."""
+
     columns: Columns
     idf: np.ndarray
-    loadings: np.ndarray
+    vectors: np.ndarray
 
     @property
     def n_columns(self) -> int:
-        return self.loadings.shape[1]
+        return self.vectors.shape[1]
 
     def transform(self, blocks: Blocks) -> Blocks:
         return blocks.map(_features, Blocks.of([self], [1]))
 
     def as_arrays(self) -> dict[str, np.ndarray]:
-        return {"keys": self.columns.keys, "idf": self.idf, "loadings": self.loadings}
+        return {"keys": self.columns.keys, "idf": self.idf, "vectors": self.vectors}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
-        return cls(Columns(arrays["keys"]), arrays["idf"], arrays["loadings"])
+        return cls(Columns(arrays["keys"]), arrays["idf"], arrays["vectors"])
 
 
 def fit_tfidf(texts: Blocks) -> TfidfSvd:
     sizes = texts.map(_sizes).gather()
     if not sizes.any():
         raise DalError("every text is empty")
-    sample = pa.concat_arrays(sample_pieces(texts, sizes, SAMPLE_BYTES, beginnings))
+    sample = pa.concat_arrays(sample_pieces(texts, sizes, SAMPLE_BYTES, beginnings)).unique()
     hashes, starts = hashed_terms(sample)
     if not len(hashes):
         raise DalError("the texts hold no words, only spaces and punctuation")
@@ -52,7 +55,19 @@ def fit_tfidf(texts: Blocks) -> TfidfSvd:
     counts = _counts(columns, hashes, starts)
     texts_with = np.bincount(counts.indices, minlength=len(columns))
     idf = (1 + np.log((1 + len(sample)) / (1 + texts_with))).astype(np.float32)
-    return TfidfSvd(columns, idf, fit_loadings(unit_sparse_rows(_weighted(counts, idf))))
+    # Squared, the IDF turns the axes from the commonest words to the topics.
+    weights = unit_sparse_rows(_weighted(counts, idf**2))
+    vectors, own = sketch(len(columns)), len(columns.keys)
+    vectors[:own] += _term_vectors(weights[:, :own])
+    return TfidfSvd(columns, idf, vectors)
+
+
+def _term_vectors(weights: sparse.csr_array) -> np.ndarray:
+    """The rows of V Σ, brought near unit length so that a rare term counts as well."""
+    axes, values = leading_axes(weights)
+    axes *= values
+    lengths = np.linalg.norm(axes, axis=1, keepdims=True)
+    return unit_rows(axes) * (lengths / lengths.max()) ** LENGTH_POWER
 
 
 def _sizes(texts: pa.Array) -> np.ndarray:
@@ -76,5 +91,5 @@ def _features(texts: pa.Array, fitted: TfidfSvd) -> np.ndarray:
     for first, stop in pairwise([*firsts, len(texts)]):
         terms = hashed_terms(beginnings(texts, np.arange(first, stop)))
         weights = _weighted(_counts(fitted.columns, *terms), fitted.idf)
-        features[first:stop] = unit_rows(weights @ fitted.loadings)
+        features[first:stop] = unit_rows(weights @ fitted.vectors)
     return features
