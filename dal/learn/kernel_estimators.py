@@ -10,7 +10,7 @@ from dal.graph import Space
 from dal.kernels import Kernel, check_positive, choose_kernel
 from dal.learn.estimator import SemiSupervised, check_whole
 from dal.learn.kernel_models import KernelClassifier, kernel_mean
-from dal.learn.manifold import Loss, Manifold, hinge_loss, square_loss
+from dal.learn.manifold import Loss, Manifold, hinge_loss, narrow_rbf, square_loss
 from dal.learn.scores import Labelled
 
 
@@ -88,6 +88,8 @@ class _OnManifold(_OnKernel):
         check_whole(power=self.power)
         if self.n_landmarks is not None:
             check_whole(n_landmarks=self.n_landmarks)
+        if self.kernel == "rbf" and self.gamma is None:
+            kernel = narrow_rbf(space)
         manifold = Manifold(
             self.ambient, self.intrinsic, self.power, self.normalised, self.width, self.n_landmarks
         )

@@ -10,12 +10,13 @@ from functools import partial
 
 import numpy as np
 from scipy.linalg import svd
+from scipy.spatial.distance import pdist
 
 from dal.blocks import Blocks, evenly_spaced
 from dal.errors import ConvergenceError, look_up
 from dal.graph import Graph, Space
 from dal.graph.weights import OneWidthWeights, symmetrise
-from dal.kernels import Kernel, choose_kernel, deform, nystroem
+from dal.kernels import Kernel, deform, nystroem
 from dal.learn.kernel_models import SMALL, KernelClassifier, precision
 from dal.learn.scores import Guesses, Labelled
 from dal.progress import stage
@@ -27,6 +28,8 @@ AMBIENT, INTRINSIC = 1e-5, 1.0
 # Beyond this many labels, the SVM is solved in the primal, with the squared hinge.
 MOST_DUAL_LABELS = 4000
 SHARPNESS = 3.0
+# The default kernel's width takes in this share of the pairs of rows.
+NEAR_SHARE, WIDTH_SAMPLE = 0.05, 500
 
 # From the labelled rows' features, their classes and the ridge: the weights and the bias.
 Loss = Callable[[np.ndarray, Labelled, float], tuple[np.ndarray, np.ndarray]]
@@ -50,7 +53,7 @@ class Manifold:
     ambient: float | None = None
     intrinsic: float | None = None
     power: int = 1
-    normalised: bool = True
+    normalised: bool = False
     width: str = "local"
     n_landmarks: int | None = None
 
@@ -70,8 +73,15 @@ class Manifold:
 
 
 def fit_manifold(loss: Loss, space: Space, labelled: Labelled) -> Guesses:
-    kernel = choose_kernel(space.features, space.scaling)
-    return Manifold().fit(space, labelled, kernel, loss).guess(space)
+    return Manifold().fit(space, labelled, narrow_rbf(space), loss).guess(space)
+
+
+def narrow_rbf(space: Space) -> Kernel:
+    """One that can follow the graph: in few dimensions, most rows are far beyond a neighbour."""
+    sample = space.features.take(evenly_spaced(space.layout.n_nodes, WIDTH_SAMPLE))
+    squares = pdist(sample, "sqeuclidean")
+    squares = squares[squares > 1e-12]
+    return Kernel("rbf", 1 / float(np.quantile(squares, NEAR_SHARE)) if len(squares) else 1.0)
 
 
 def square_loss(

@@ -46,9 +46,8 @@ class PoissonEquation:
         held, self._n_pieces = unreached(space, labelled), len(known) + 1
         pieces = np.where(held, len(known), np.searchsorted(known, space.components))
         self.pieces = self._degrees.split(pieces.astype(np.int32)).persist()
-        # u is fixed only up to a constant, so each piece holds its best-connected node at zero.
-        order = np.argsort(-self._degrees.gather()[:, 0], kind="stable")
-        held[order[np.unique(pieces[order], return_index=True)[1]]] = True
+        # u is fixed only up to a constant, so each piece holds one of its labels at zero.
+        held[labelled.nodes[np.unique(of_label, return_index=True)[1]]] = True
         self._field = Field(space.graph, held)
         # For each piece, the share of its labels that each class has.
         cells = 1 / np.bincount(of_label)[of_label], (of_label, labelled.classes)

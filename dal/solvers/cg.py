@@ -11,6 +11,9 @@ from dal.blocks import Blocks
 from dal.errors import ConvergenceError
 from dal.solvers.preconditioner import Level, Preconditioner, add_preconditioned, restrict
 
+# A row is too short to vectorise, so sums work on flat runs of this many.
+RUN_ROWS = 32
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -63,7 +66,8 @@ def conjugate_gradients(
     preconditioner = preconditioner or Preconditioner.diagonal(rhs.map(_ones))
     levels, n_groups = preconditioner.levels.persist(), len(preconditioner.coarse_inverse)
     inverse = Blocks.of([preconditioner.coarse_inverse]).persist()
-    state, direction, summary = rhs.map(_start, levels, n_groups), rhs.map(np.zeros_like), None
+    state, summary = rhs.map(_start, levels, n_groups), None
+    direction = state.field(0)
     for step in range(max_steps + 1):
         summary = state.field(2).summed().map(_summarise, inverse, summary, tol)
         direction = state.map(_turn, direction, levels, summary)
@@ -103,7 +107,7 @@ def _summarise(
 
 
 def _turn(state: _State, direction: np.ndarray, level: Level, summary: _Summary) -> np.ndarray:
-    turned = np.multiply(direction, summary.momentum.astype(direction.dtype), order="C")
+    turned = direction * summary.momentum.astype(direction.dtype)
     add_preconditioned(turned, state.residual, *level, summary.coarse.astype(direction.dtype))
     return turned
 
@@ -117,32 +121,35 @@ def _advance(
     summary: _Summary,
 ) -> _State:
     length = _ratio(summary.moving, curvature).astype(direction.dtype)
-    residual = _plus_scaled(state.residual, -length, np.ascontiguousarray(image))
+    residual = _plus_scaled(state.residual, -length, image)
     sums = restrict(residual, *level, len(summary.coarse))
     return _State(_plus_scaled(state.x, length, direction), residual, sums)
 
 
-# Rows are too short to vectorise, so these two work on flat runs of many rows.
-RUN_ROWS = 32
-
-
-@numba.njit(nogil=True, cache=True, fastmath={"contract"})
 def _plus_scaled(a: np.ndarray, factors: np.ndarray, b: np.ndarray) -> np.ndarray:
     """a + factors * b, with a factor for each column."""
-    out, tiled = np.empty_like(a), factors.repeat(RUN_ROWS).reshape(-1, RUN_ROWS).T.flatten()
-    for start in range(0, len(a), RUN_ROWS):
-        run = slice(start, start + RUN_ROWS)
-        target, first, second = out[run].ravel(), a[run].ravel(), b[run].ravel()
-        for place in range(len(target)):
-            target[place] = first[place] + tiled[place] * second[place]
+    out = np.empty(a.shape, a.dtype)
+    _flat_plus_scaled(out.ravel(), a.ravel(), np.tile(factors, RUN_ROWS), b.ravel())
     return out
 
 
-@numba.njit(nogil=True, cache=True, fastmath={"contract"})
 def _column_dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    totals = np.zeros(RUN_ROWS * a.shape[1])
-    for start in range(0, len(a), RUN_ROWS):
-        first, second = a[start : start + RUN_ROWS].ravel(), b[start : start + RUN_ROWS].ravel()
+    totals = np.zeros((RUN_ROWS, a.shape[1]))
+    _flat_dots(totals.ravel(), a.ravel(), b.ravel())
+    return totals.sum(axis=0)
+
+
+@numba.njit(nogil=True, cache=True, fastmath={"contract"})
+def _flat_plus_scaled(out: np.ndarray, a: np.ndarray, factors: np.ndarray, b: np.ndarray) -> None:
+    for start in range(0, len(a), len(factors)):
+        target, first, second = out[start : start + len(factors)], a[start:], b[start:]
+        for place in range(len(target)):
+            target[place] = first[place] + factors[place] * second[place]
+
+
+@numba.njit(nogil=True, cache=True, fastmath={"contract"})
+def _flat_dots(totals: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
+    for start in range(0, len(a), len(totals)):
+        first, second = a[start : start + len(totals)], b[start:]
         for place in range(len(first)):
             totals[place] += np.float64(first[place]) * second[place]
-    return totals.reshape(RUN_ROWS, -1).sum(axis=0)

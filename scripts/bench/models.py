@@ -51,6 +51,7 @@ def icml(data: Path, names: list[str]) -> None:
                 ambient=AMBIENT,
                 intrinsic=STRENGTH * AMBIENT * len(X) ** 2,
                 width="global",
+                normalised=True,
                 scale="none",
             )
             error = np.mean([error_rate(model, X, hidden(truth, rows), truth) for rows in splits])
