@@ -2,16 +2,41 @@
 
 from collections.abc import Callable
 
+from dal.design.alternating import AlternatingTED
 from dal.design.auto import Auto
 from dal.design.baselines import Margin, Random
+from dal.design.convex import MRED, AOptimal, ConvexTED
+from dal.design.herding import Herding
 from dal.design.protocol import Picks, Round, Strategy
 from dal.design.risk import ExpectedRisk
+from dal.design.ted import SequentialTED
 
 STRATEGIES: dict[str, Callable[[], Strategy]] = {
     "auto": Auto,
+    "ted": SequentialTED,
+    "convex-ted": ConvexTED,
+    "alternating-ted": AlternatingTED,
+    "mred": MRED,
+    "a-optimal": AOptimal,
     "risk": ExpectedRisk,
+    "herding": Herding,
     "margin": Margin,
     "random": Random,
 }
 
-__all__ = ["STRATEGIES", "Auto", "ExpectedRisk", "Margin", "Picks", "Random", "Round", "Strategy"]
+__all__ = [
+    "MRED",
+    "STRATEGIES",
+    "AOptimal",
+    "AlternatingTED",
+    "Auto",
+    "ConvexTED",
+    "ExpectedRisk",
+    "Herding",
+    "Margin",
+    "Picks",
+    "Random",
+    "Round",
+    "SequentialTED",
+    "Strategy",
+]

@@ -4,11 +4,20 @@ From R = K, pick j = argmax Σᵢ wᵢ Rᵢⱼ² / (Rⱼⱼ + μ), then R ← R 
 R is never formed: the columns c are kept, and the numerators are updated.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 # The columns of K W K for this many of the best candidates are made in one pass over K.
 LOOK_AHEAD = 48
+# Rows are stored in float32, so scores as close as this may be equal on the data as given.
+TIE = 1e-6
+
+
+def first_best(scores: np.ndarray) -> int:
+    """The lowest index among the highest scores, which must not be negative."""
+    return int((scores >= (1 - TIE) * scores.max()).argmax())
 
 
 def conditioned(
@@ -21,9 +30,17 @@ def conditioned(
 
 
 def greedy_ted(
-    kernel: np.ndarray, weights: np.ndarray, eligible: np.ndarray, n: int, noise: float
+    kernel: np.ndarray,
+    weights: np.ndarray,
+    eligible: np.ndarray,
+    n: int,
+    noise: float,
+    rules_out: Callable[[int], np.ndarray] | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The picks, and the weighted variance that each removes. Ties go to the lowest index."""
+    """The picks, and the weighted variance that each removes. Ties go to the lowest index.
+
+    `rules_out(pick)` masks the rows that may not follow a pick. If none is left, fewer come back.
+    """
     weights, free = weights.astype(kernel.dtype), eligible.copy()
     numerators = np.einsum("ij,ij,j->i", kernel, kernel, weights).astype(np.float64)
     variances = kernel.diagonal().astype(np.float64)
@@ -33,10 +50,14 @@ def greedy_ted(
     picks, gains = np.empty(n, np.int64), np.empty(n)
     for step in range(n):
         scores = np.where(free, np.maximum(numerators, 0) / (np.maximum(variances, 0) + noise), -1)
-        pick = int(scores.argmax())
+        if not free.any():
+            return picks[:step], gains[:step]
+        pick = first_best(scores)
         picks[step], gains[step], free[pick] = pick, scores[pick], False
+        if rules_out:
+            free &= ~rules_out(pick)
         if pick not in ready:
-            scores[list(ready)] = -2
+            scores[list(ready)], scores[pick] = -2, np.inf
             likely = np.argsort(-scores, kind="stable")[:LOOK_AHEAD]
             ready.update(zip(likely.tolist(), (kernel[likely] * weights) @ kernel, strict=True))
         # A pick turns R W R into R W R - c z′ - z c′, where z is its image.
