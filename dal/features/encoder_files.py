@@ -79,11 +79,13 @@ def find_files(name: str, revision: str | None = None) -> EncoderFiles:
 def _download(name: str, revision: str | None) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
 
     wanted = [f"{model}*" for model in MODELS]
     wanted += [TOKENIZER, POOLING, SENTENCE_SETTINGS, TOKENIZER_SETTINGS]
     try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=wanted))
+        with disable_progress_bars():
+            return Path(snapshot_download(name, revision=revision, allow_patterns=wanted))
     except Exception as error:  # the client's errors have no common base
         cause = str(error).strip().splitlines()[0]
         raise DalError(
