@@ -7,10 +7,12 @@ from dal.cli.screen import say, say_next
 
 def say_standing(study: str, status: dict[str, Any]) -> None:
     rows, labelled, pending = status["rows"], status["labelled"], status["pending"]
-    say(f"{labelled:,} of {rows:,} rows are labelled, and {pending:,} pending.")
+    aside = [f"{status[what]:,} {what}" for what in ("skipped", "tied", "excluded") if status[what]]
+    others = f" ({', '.join(aside)})" if aside else ""
+    say(f"{labelled:,} of {rows:,} rows are labelled, and {pending:,} pending{others}.")
     if pending:
         say_next("import the labels of the pending rows", "label", study, "FILE")
-    elif labelled < rows:
-        say_next("select a batch", "select", study, "-n", min(100, rows - labelled))
+    elif status["free"]:
+        say_next("select a batch", "select", study, "-n", min(100, status["free"]))
     else:
-        say_next("write the labels out", "predict", study, "--out", "labels.csv")
+        say_next("write the labels out", "export", study, "--out", "labels.csv")

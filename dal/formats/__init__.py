@@ -2,7 +2,8 @@
 
 from dal.formats.classes import harmonise
 from dal.formats.ids import locate
-from dal.formats.labels import read_ids, read_labels
+from dal.formats.labels import read_answers, read_labels
+from dal.formats.lists import read_classes, read_ids
 from dal.formats.pool import Pool
 from dal.formats.sources import open_pool
 from dal.formats.tables import read_table
@@ -14,6 +15,8 @@ __all__ = [
     "harmonise",
     "locate",
     "open_pool",
+    "read_answers",
+    "read_classes",
     "read_ids",
     "read_labels",
     "read_table",

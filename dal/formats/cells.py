@@ -1,7 +1,13 @@
 """Columns of any type, as the plain values that every output format can hold."""
 
+from typing import Any
+
 import pandas as pd
 import pyarrow as pa
+
+
+def is_empty(value: Any) -> bool:
+    return not value.strip() if isinstance(value, str) else pd.isna(value) is True
 
 
 def from_series(column: pd.Series) -> pa.Array:

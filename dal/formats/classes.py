@@ -3,32 +3,51 @@
 import re
 import unicodedata
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from dal.errors import DalError, DalWarning
+from dal.errors import DalError, DalWarning, listed, nearest_hint
 from dal.limits import check_limit
 
 Label = str | int | float | bool
 
 
-def harmonise(labels: Iterable[Any], known_classes: Iterable[Label] = ()) -> list[Any]:
+class Menu(NamedTuple):
+    """The classes that a labeller is offered. It is closed if they were declared."""
+
+    classes: Sequence[Label] = ()
+    closed: bool = False
+
+
+class UndeclaredError(DalError):
+    label: Label
+
+
+def harmonise(
+    labels: Iterable[Any], known_classes: Iterable[Label] = (), closed: bool = False
+) -> list[Any]:
     """Each label as the class that it names: a known class, or else its first spelling here."""
     # 1, 1.0 and True are equal as keys, but are spelled differently.
     given = [(type(label), label) for label in map(_checked, labels)]
     distinct = dict.fromkeys(given)
-    classes = _Classes(known_classes, {spelling(label) for _, label in distinct})
+    classes = _Classes(known_classes, {spelling(label) for _, label in distinct}, closed)
     named = {key: classes.named_by(key[1]) for key in distinct}
     return [named[key] for key in given]
 
 
 def spelling(label: Any) -> str:
     """A label's text, without the differences that nobody can see."""
-    return " ".join(unicodedata.normalize("NFC", str(label)).split())
+    return _tidied(str(label))
+
+
+@lru_cache(maxsize=16_384)
+def _tidied(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def to_python(value: Any) -> Any:
@@ -39,11 +58,11 @@ def to_python(value: Any) -> Any:
 
 
 class _Classes:
-    def __init__(self, known: Iterable[Label], spellings_given: set[str]) -> None:
+    def __init__(self, known: Iterable[Label], spellings_given: set[str], closed: bool) -> None:
         self._by_text = {spelling(name): name for name in known}
         self._by_likeness = {_likeness(name): name for name in self._by_text.values()}
         self._by_value = {name: name for name in self._by_text.values()}
-        self._spellings_given = spellings_given
+        self._spellings_given, self._closed = spellings_given, closed
 
     def named_by(self, label: Label) -> Label:
         text = spelling(label)
@@ -57,11 +76,21 @@ class _Classes:
             both_text = isinstance(twin, str) and isinstance(label, str)
             if not both_text and not re.match(r"0\d", text):
                 return twin
+        if self._closed:
+            raise self._undeclared(label, twin)
+        if twin is not None:
             self._check_distinct(label, twin)
         check_limit("classes", len(self._by_text) + 1)
         name = label.strip() if isinstance(label, str) else label
         self._by_text[text] = self._by_value[name] = self._by_likeness[_likeness(label)] = name
         return name
+
+    def _undeclared(self, label: Label, twin: Label | None) -> UndeclaredError:
+        hint = nearest_hint(label, self._by_text) if twin is None else f" (did you mean {twin!r}?)"
+        hint = hint or f" ({listed(self._by_text, 8)})"
+        error = UndeclaredError(f"{label!r} is not one of the declared classes{hint}")
+        error.label = label
+        return error
 
     def _check_distinct(self, label: Label, twin: Label) -> None:
         if isinstance(_likeness(label), str):

@@ -33,6 +33,8 @@ class Wanted:
     keep: list[str] = field(default_factory=list)
     label_column: str | None = None
     skip_invalid: bool = False
+    # Whether the metadata can give the ids that an array lacks.
+    ids_beside: bool = False
 
     def __post_init__(self) -> None:
         if self.features == []:
@@ -42,7 +44,7 @@ class Wanted:
 
     def refuse_names(self, source: object) -> None:
         for option in ("features", "text", "id_column", "keep", "label_column"):
-            if getattr(self, option):
+            if getattr(self, option) and not (option == "id_column" and self.ids_beside):
                 raise DalError(
                     f"{source} is an array without named columns, "
                     f"so --{option.replace('_', '-')} cannot apply"

@@ -15,7 +15,7 @@ _NO_SEPARATOR = "\x1f"
 _SAMPLE_CHARACTERS = 1 << 20
 _SAMPLE_LINES = 1000
 # How far down a header is looked for.
-_TOP_LINES = 40
+TOP_LINES = 40
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,11 @@ def find_layout(path: Path, landmark: str, source: object) -> Layout:
         raise UnicodeError
     # Below a header of one name, a comma or a semicolon is part of the text.
     alone = lines[0].strip().strip('"').casefold() == landmark.casefold()
-    separator = _NO_SEPARATOR if alone else _separator(lines[:_TOP_LINES])
+    separator = _NO_SEPARATOR if alone else _separator(lines[:TOP_LINES])
     rows = _filled_rows(lines, separator)
     if not rows:
         raise DalError(f"{source} is empty")
-    top = [cells for cells, *_ in rows[:_TOP_LINES]]
+    top = [cells for cells, *_ in rows[:TOP_LINES]]
     start = _start(top, words(landmark))
     cells, first_line, second_line = rows[start]
     return Layout(separator, cells, [row[0] for row in rows[start + 1 :]], first_line, second_line)

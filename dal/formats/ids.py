@@ -46,7 +46,20 @@ def check_ids(ids: pa.Array, source: object) -> None:
 
 def locate(ids: Iterable[Any], known: pa.Array | None, n_rows: int) -> np.ndarray:
     """The positions of `ids` among `known`, or among the positions themselves if that is None."""
-    texts = pa.array([str(value) for value in ids], pa.large_string())
+    texts = id_texts(ids)
+    found = find_ids(texts, known, n_rows)
+    if unknown := list(dict.fromkeys(texts.filter(pa.array(found < 0)).to_pylist())):
+        cause = _likely_cause(unknown[0], known, n_rows)
+        raise DalError(f"the pool has no id{'s' * (len(unknown) > 1)} {listed(unknown)}; {cause}")
+    return found
+
+
+def id_texts(ids: Iterable[Any]) -> pa.Array:
+    return pa.array([str(value) for value in ids], pa.large_string())
+
+
+def find_ids(texts: pa.Array, known: pa.Array | None, n_rows: int) -> np.ndarray:
+    """As `locate`, with -1 for an unknown id."""
     if known is None or pa.types.is_integer(known.type):
         # No other integer is meant by ` 17` or `17.0`.
         pattern = rf"^(-?\d{{1,{_EXACT_DIGITS}}})\.0+$"
@@ -56,9 +69,6 @@ def locate(ids: Iterable[Any], known: pa.Array | None, n_rows: int) -> np.ndarra
         found = _find(texts, known)
         if (found < 0).any():
             found = np.where(found < 0, _find(_tidy(texts), _tidy(known)), found)
-    if unknown := list(dict.fromkeys(texts.filter(pa.array(found < 0)).to_pylist())):
-        cause = _likely_cause(unknown[0], known, n_rows)
-        raise DalError(f"the pool has no id{'s' * (len(unknown) > 1)} {listed(unknown)}; {cause}")
     return found
 
 
@@ -90,18 +100,20 @@ def _likely_cause(text: str, known: pa.Array | None, n_rows: int) -> str:
         return f"its ids are the row positions 0 to {n_rows - 1}"
     known = known.cast(pa.large_string())
     if re.fullmatch(r"-?\d+([.,]\d+)?[eE][-+]?\d+|\d{15,}0(\.0)?", text):
-        return f"that looks like a number that was rounded; {as_text}"
+        return f"that looks like a number that was rounded or rewritten; {as_text}"
     pattern = rf"^0*{re.escape(text.removesuffix('.0').lstrip('0'))}$"
     near = known.filter(pc.match_substring_regex(known, pattern, ignore_case=True))
+    if not len(near) and re.fullmatch(r"[1-9]\d*0", text):
+        powers = known.filter(pc.match_substring_regex(known, r"^\d+[eE]\+?\d{1,2}$"))
+        near = powers.filter(pc.equal(powers.cast(pa.float64()), float(text)))
     if not len(near):
         return f"its ids look like {listed(known[:2].to_pylist())}"
     twin = near[0].as_py()
     if twin.casefold() == text.casefold():
         return f"it has {twin!r}, in another case"
     lost = twin.startswith("0") and not text.startswith(twin)
-    return (
-        f"it has {twin!r}, so {'leading zeros were lost' if lost else 'it was altered'}; {as_text}"
-    )
+    cause = "leading zeros were lost" if lost else "it was taken for a number"
+    return f"it has {twin!r}, so {cause}; {as_text}"
 
 
 def _whole_numbers(ids: pa.ChunkedArray, source: object) -> pa.ChunkedArray:

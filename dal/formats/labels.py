@@ -1,91 +1,102 @@
-"""People's answers, and lists of ids."""
+"""People's answers."""
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import dataclass
+from itertools import repeat
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
-import pyarrow as pa
 
 from dal.errors import DalError, listed
+from dal.formats.cells import is_empty
 from dal.formats.classes import spelling, to_python
 from dal.formats.columns import find_column, matching
-from dal.formats.delimited import find_layout
-from dal.formats.paths import PARQUET, existing, reading
-from dal.formats.spreadsheets import unguarded
+from dal.formats.paths import reading
+from dal.formats.studio_exports import NEW_LABEL, TASK_ID, annotations
 from dal.formats.tables import read_table
 
 
-def read_labels(source: Any, *, id_column: str = "id", label_column: str = "label") -> pd.DataFrame:
-    """The columns `id` and `label`, with one row for each id that has a label."""
+class Answer(NamedTuple):
+    id: Any
+    # None stands for "cannot tell".
+    label: Any
+    annotator: str | None = None
+    annotation: str | None = None
+
+
+@dataclass(frozen=True)
+class Answers:
+    given: list[Answer]
+    # The ids of the rows that were left empty.
+    unanswered: list[Any]
+    # Whether the ids stood in cells that a spreadsheet may have read as numbers.
+    untyped: bool
+
+
+def read_answers(source: Any, *, id_column: str = "id", label_column: str = "label") -> Answers:
+    """One answer for each id and annotator, from a mapping, a table or a Label Studio export."""
     name = source if isinstance(source, str | os.PathLike) else "the table of labels"
-    answers: dict[str, tuple[Any, Any]] = {}
-    clashes: dict[str, str] = {}
-    for key, label in _pairs(source, id_column, label_column, name):
-        if _is_empty(label):
-            continue
-        if _is_empty(key):
-            raise DalError(f"{name} has the label {label!r} in a row without an id")
-        key, label = to_python(key), to_python(label)
-        earlier = answers.setdefault(str(key), (key, label))[1]
-        if earlier is not label and spelling(earlier) != spelling(label):
-            clashes.setdefault(str(key), f"{earlier!r} and {label!r}")
-    if clashes:
-        raise DalError(
-            f"{name} has different labels for the id{'s' * (len(clashes) > 1)} {listed(clashes)} "
-            f"({next(iter(clashes.values()))}); keep one label for each id"
-        )
-    return pd.DataFrame(list(answers.values()), columns=["id", "label"], dtype=object)
-
-
-def read_ids(source: Any, *, id_column: str = "id") -> list[Any]:
-    """The ids in a table, in a file with one id a line, or in any iterable."""
-    if isinstance(source, str | os.PathLike):
-        values = _ids_in_file(source, id_column)
-    elif isinstance(source, pd.DataFrame):
-        values = _id_values(source, id_column, "the table of ids")
-    elif isinstance(source, Iterable):
-        values = list(source)
-    else:
-        raise DalError(f"ids must be a list or a file's path, not {source!r}")
-    return [to_python(value) for value in values if not _is_empty(value)]
-
-
-def _pairs(source: Any, id_column: str, label_column: str, name: object) -> Iterable[Any]:
     if isinstance(source, Mapping | pd.Series):
-        return source.items()
-    if isinstance(source, str | os.PathLike):
-        source = read_table(source, keys=(id_column, label_column))
+        return Answers(*_sorted_out((Answer(*pair) for pair in source.items()), name), False)
+    if name is source:
+        keys = (id_column, label_column, TASK_ID, NEW_LABEL, "annotator")
+        source = read_table(Path(source), keys=keys)
     if not isinstance(source, pd.DataFrame):
         raise DalError(
             "labels must be a mapping from id to label, a Series, a DataFrame or a file's path, "
             f"not {type(source).__name__}"
         )
-    ids = _id_values(source, id_column, name)
-    return zip(ids, _values(source, label_column, name), strict=True)
+    untyped = source.attrs.get("untyped", ())
+    if TASK_ID in source and id_column in ("id", TASK_ID):
+        with reading(name):
+            given = [Answer(*made) for made in annotations(source, label_column, name)]
+        return Answers(given, source[TASK_ID].tolist(), TASK_ID in untyped)
+    rows = map(Answer, *_columns(source, id_column, label_column, name))
+    return Answers(*_sorted_out(rows, name), bool(matching(id_column, list(untyped))))
 
 
-def _id_values(table: pd.DataFrame, id_column: str, name: object) -> list[Any]:
-    if table.index.name == id_column and id_column not in table:
+def read_labels(source: Any, *, id_column: str = "id", label_column: str = "label") -> pd.DataFrame:
+    """The columns `id` and `label`, with one row for each id that has a label."""
+    given = read_answers(source, id_column=id_column, label_column=label_column).given
+    name = source if isinstance(source, str | os.PathLike) else "the table of labels"
+    unsigned, _ = _sorted_out((Answer(answer.id, answer.label) for answer in given), name)
+    return pd.DataFrame([answer[:2] for answer in unsigned], columns=["id", "label"], dtype=object)
+
+
+def column_of(table: pd.DataFrame, column: str, name: object) -> list[Any]:
+    if table.index.name == column and column not in table:
         return table.index.tolist()
-    return _values(table, id_column, name)
-
-
-def _values(table: pd.DataFrame, column: str, name: object) -> list[Any]:
     names = [str(other) for other in table.columns]
     return table.iloc[:, names.index(find_column(str(column), names, name))].tolist()
 
 
-def _ids_in_file(source: Any, id_column: str) -> list[Any]:
-    path = existing(source)
-    with reading(path):
-        if path.suffix.lower() not in PARQUET:
-            header = find_layout(path, id_column, path).first
-            if len(header) == 1 and id_column == "id" and not matching(id_column, header):
-                lines = path.read_text(encoding="utf-8-sig").split("\n")
-                return unguarded(pa.array([line.strip().strip('"') for line in lines])).to_pylist()
-    return _values(read_table(path, keys=(id_column,)), id_column, path)
+def _columns(table: pd.DataFrame, id_column: str, label_column: str, name: object) -> list[Any]:
+    columns = [column_of(table, column, name) for column in (id_column, label_column)]
+    if not matching("annotator", [str(other) for other in table.columns]):
+        return [*columns, repeat(None)]
+    signed = column_of(table, "annotator", name)
+    return [*columns, [None if is_empty(who) else spelling(who) for who in signed]]
 
 
-def _is_empty(value: Any) -> bool:
-    return not value.strip() if isinstance(value, str) else pd.isna(value) is True
+def _sorted_out(rows: Iterable[Answer], name: object) -> tuple[list[Answer], list[Any]]:
+    """The distinct answers, and the ids that have none."""
+    answers: dict[tuple[str, str | None], Answer] = {}
+    unanswered, clashes = [], dict[str, str]()
+    for key, label, annotator, _ in rows:
+        if is_empty(label):
+            unanswered.append(key)
+            continue
+        if is_empty(key):
+            raise DalError(f"{name} has the label {label!r} in a row without an id")
+        key, label = to_python(key), to_python(label)
+        earlier = answers.setdefault((str(key), annotator), Answer(key, label, annotator)).label
+        if earlier is not label and spelling(earlier) != spelling(label):
+            clashes.setdefault(str(key), f"{earlier!r} and {label!r}")
+    if clashes:
+        raise DalError(
+            f"{name} has different labels for the id{'s' * (len(clashes) > 1)} {listed(clashes)} "
+            f"({next(iter(clashes.values()))}); keep one, or add a column annotator"
+        )
+    return list(answers.values()), [key for key in unanswered if not is_empty(key)]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dal.errors import DalError, DalWarning
+from dal.formats.delimited import TOP_LINES
 from dal.formats.paths import reading
 
 # A spreadsheet keeps 15 digits. A larger number is spelled so that its rounding shows.
@@ -13,12 +14,16 @@ _EXACT = 1e15
 
 
 def sheet_to_csv(path: Path, target: Path) -> set[str]:
-    """Copy the first visible sheet that holds anything. Returns the numbers stored as numbers."""
+    """Copy the first visible sheet that holds anything.
+
+    Returns the headings of the columns that hold numbers stored as numbers.
+    """
     rows = _first_sheet(path)
     with target.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n")
         writer.writerows(map(_text, row) for row in rows)
-    return {_text(cell) for row in rows for cell in row if isinstance(cell, int | float)}
+    numeric = {i for row in rows for i, cell in enumerate(row) if isinstance(cell, int | float)}
+    return {str(row[i]).strip() for row in rows[:TOP_LINES] for i in numeric}
 
 
 def _first_sheet(path: Path) -> list[list[Any]]:

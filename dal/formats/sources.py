@@ -16,6 +16,7 @@ from dal.formats import array_pools, table_pools
 from dal.formats.anndata_pools import from_anndata, is_anndata
 from dal.formats.columns import Wanted, as_names
 from dal.formats.invalid import checked, without_bad_rows
+from dal.formats.metadata import Metadata
 from dal.formats.paths import DELIMITED, JSON_LINES, PARQUET, WORKBOOKS, existing, reading
 from dal.formats.pool import Pool
 from dal.formats.sparse_pools import from_sparse
@@ -40,6 +41,7 @@ def open_pool(
     features: str | Sequence[Any] | None = None,
     text: str | None = None,
     keep: str | Sequence[Any] = (),
+    metadata: Any = None,
     label_column: str | None = None,
     invalid: str = "error",
 ) -> Iterator[Pool]:
@@ -52,29 +54,29 @@ def open_pool(
         None if name is None else str(name) for name in (id_column, text, label_column)
     )
     names = None if features is None else as_names(features)
-    wanted = Wanted(id_column, names, text, as_names(keep), label_column, invalid == "skip")
+    beside = None if metadata is None else Metadata.read(metadata, id_column, as_names(keep))
+    keep = beside.not_here if beside else as_names(keep)
+    ids_beside = beside is not None and beside.ids is not None
+    wanted = Wanted(id_column, names, text, keep, label_column, invalid == "skip", ids_beside)
     path = existing(source) if isinstance(source, str | os.PathLike) else None
     with TemporaryDirectory(prefix="dal-") as scratch:
         with progress.stage("Reading the pool"):
-            if path:
-                with reading(path):
-                    pool = _from_path(path, wanted, Path(scratch))
-            else:
-                pool = _from_object(source, wanted, Path(scratch))
-            pool = validated(pool, path or "the pool")
+            pool = (_from_path if path else _from_object)(path or source, wanted, Path(scratch))
+            pool = validated(beside.joined_to(pool) if beside else pool, path or "the pool")
         yield pool
 
 
 def _from_path(path: Path, wanted: Wanted, scratch: Path) -> Pool:
-    if path.is_dir():
-        if any((path / mark).exists() for mark in _ZARR_MARKS):
-            import zarr
+    with reading(path):
+        if path.is_dir():
+            if any((path / mark).exists() for mark in _ZARR_MARKS):
+                import zarr
 
-            return _from_zarr(zarr.open(path, mode="r"), wanted, scratch, path)
-        return table_pools.from_parquet(path, wanted, scratch)
-    if path.suffix.lower() not in _BY_SUFFIX:
-        raise DalError(f"{path} is not a pool; give a zarr folder or {', '.join(_BY_SUFFIX)}")
-    return _BY_SUFFIX[path.suffix.lower()](path, wanted, scratch)
+                return _from_zarr(zarr.open(path, mode="r"), wanted, scratch, path)
+            return table_pools.from_parquet(path, wanted, scratch)
+        if path.suffix.lower() not in _BY_SUFFIX:
+            raise DalError(f"{path} is not a pool; give a zarr folder or {', '.join(_BY_SUFFIX)}")
+        return _BY_SUFFIX[path.suffix.lower()](path, wanted, scratch)
 
 
 def _from_zarr(node: Any, wanted: Wanted, scratch: Path, source: object) -> Pool:

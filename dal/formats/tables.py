@@ -1,7 +1,8 @@
-"""Reads a table that fits in memory: labels, ids or probabilities."""
+"""Reads a table that fits in memory: labels, ids, metadata or probabilities."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pandas as pd
 import pyarrow as pa
@@ -11,29 +12,51 @@ import pyarrow.parquet as pq
 from dal.errors import DalError
 from dal.formats.columns import matching
 from dal.formats.delimited import Layout, find_layout
+from dal.formats.json_lines import json_frames
 from dal.formats.numerals import is_numeral, uses_decimal_comma
-from dal.formats.paths import DELIMITED, PARQUET, PathLike, existing, reading
+from dal.formats.paths import DELIMITED, JSON_LINES, PARQUET, WORKBOOKS, PathLike, existing, reading
+from dal.formats.sheets import sheet_to_csv
 from dal.formats.spreadsheets import unguarded
+from dal.formats.studio_exports import read_json
 
 
-def read_table(path: PathLike, *, keys: Sequence[str] = ("id", "label")) -> pd.DataFrame:
-    """Parquet with its own types, or CSV with every cell as text.
+def read_table(
+    path: PathLike, *, keys: Sequence[str] = ("id", "label"), verbatim: bool = False
+) -> pd.DataFrame:
+    """Parquet and JSON with their own types, or CSV and workbooks with every cell as text.
 
-    The first of `keys` marks the header of a CSV file. Outside `keys`, decimal commas become
-    points.
+    The first of `keys` marks the header. Outside `keys`, decimal commas become points unless
+    `verbatim`. `attrs["untyped"]` names the columns that a spreadsheet may have rewritten.
     """
     path = existing(path)
+    suffix = path.suffix.lower()
     with reading(path):
-        if path.suffix.lower() in PARQUET:
+        if suffix in PARQUET:
             # Arrow's types keep integers with gaps from turning into floats.
             return pq.read_table(path).to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
-        if path.suffix.lower() not in (*DELIMITED, ""):
-            raise DalError(f"cannot read {path}; save it as {', '.join(DELIMITED)} or .parquet")
-        return _read_delimited(path, keys)
+        if suffix in JSON_LINES:
+            return pd.concat([pd.DataFrame(), *json_frames(path)], ignore_index=True)
+        if suffix == ".json":
+            return read_json(path)
+        if suffix in WORKBOOKS:
+            return _read_workbook(path, keys, verbatim)
+        if suffix not in (*DELIMITED, ""):
+            raise DalError(f"cannot read {path}; save it as .csv, .xlsx, .jsonl or .parquet")
+        table = _read_delimited(path, keys, verbatim, path)
+    table.attrs["untyped"] = list(table.columns)
+    return table
 
 
-def _read_delimited(path: Path, keys: Sequence[str]) -> pd.DataFrame:
-    layout = find_layout(path, keys[0], path)
+def _read_workbook(path: Path, keys: Sequence[str], verbatim: bool) -> pd.DataFrame:
+    with TemporaryDirectory(prefix="dal-") as scratch:
+        numeric = sheet_to_csv(path, Path(scratch, "sheet.csv"))
+        table = _read_delimited(Path(scratch, "sheet.csv"), keys, verbatim, path)
+    table.attrs["untyped"] = [name for name in table.columns if name in numeric]
+    return table
+
+
+def _read_delimited(path: Path, keys: Sequence[str], verbatim: bool, source: Path) -> pd.DataFrame:
+    layout = find_layout(path, keys[0], source)
     names = unguarded(pa.array(layout.first)).to_pylist()
     cells = _cells(path, layout)
     columns = [unguarded(pa.array(column)) for _, column in cells.items()]
@@ -41,12 +64,12 @@ def _read_delimited(path: Path, keys: Sequence[str]) -> pd.DataFrame:
         if (filled := pc.index(pc.not_equal(column, ""), True).as_py()) >= 0:
             line = layout.separator.join(cells.iloc[filled]).rstrip(layout.separator)
             raise DalError(
-                f"{path} has more cells than column names in the line {line[:60]!r}; "
+                f"{source} has more cells than column names in the line {line[:60]!r}; "
                 f"name every column, and quote text that holds {layout.separator!r}"
             )
-    verbatim = {name for key in keys for name in matching(key, names)}
+    as_given = names if verbatim else [name for key in keys for name in matching(key, names)]
     kept = [
-        column if name in verbatim else _with_decimal_points(column, layout.separator)
+        column if name in as_given else _with_decimal_points(column, layout.separator)
         for name, column in zip(names, columns, strict=False)
         if name
     ]

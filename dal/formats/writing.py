@@ -3,8 +3,10 @@
 import codecs
 import csv
 import io
+import json
 import os
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 from uuid import uuid4
@@ -16,42 +18,58 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from dal.errors import DalError
-from dal.formats.paths import PARQUET, PathLike
+from dal.formats.classes import Menu
+from dal.formats.paths import JSON_LINES, PARQUET, PathLike
 from dal.formats.spreadsheets import guarded
+from dal.formats.workbooks import write_workbook
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_SUFFIXES = (*_SEPARATORS, ".xlsx", *JSON_LINES, *PARQUET)
 # Estimates are written to float32's seven digits. Other numbers may be names, and stay whole.
 _ESTIMATES = ("confidence", "novelty", "gain")
 _NAMES = ("id", "label", "predicted")
 
 
-def check_writable(path: PathLike) -> None:
+def check_writable(path: PathLike, suffixes: Sequence[str] = _SUFFIXES) -> None:
     """Refuse a path that `write_table` would fail on, before anything is computed for it."""
     path = Path(path).expanduser()
     if path.is_dir():
         raise DalError(f"cannot write {path}: it is a folder")
-    if path.suffix.lower() not in (*_SEPARATORS, *PARQUET):
-        raise DalError(f"cannot write {path}: its name must end in .csv, .tsv or .parquet")
+    if path.suffix.lower() not in suffixes:
+        raise DalError(f"cannot write {path}: its name must end in {' or '.join(suffixes)}")
     if not path.parent.is_dir():
         raise DalError(f"cannot write {path}: the folder {path.parent} does not exist")
     if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
         raise DalError(f"cannot write {path}: permission denied")
 
 
-def write_table(table: pd.DataFrame, path: PathLike) -> None:
-    """CSV, TSV or Parquet, by extension. The file appears whole or not at all."""
+def write_table(table: pd.DataFrame, path: PathLike, menu: Menu | None = None) -> None:
+    """In the format that the extension names. A workbook offers `menu` in the column `label`."""
     check_writable(path)
-    separator = _SEPARATORS.get(Path(path).suffix.lower())
+    suffix = Path(path).suffix.lower()
+    with replacing(path) as file:
+        if suffix in _SEPARATORS:
+            _write_delimited(table, file, _SEPARATORS[suffix])
+            return
+        typed = pa.table({str(name): _typed(column) for name, column in table.items()})
+        if suffix in PARQUET:
+            pq.write_table(typed, file)
+        elif suffix in JSON_LINES:
+            _write_json_lines(typed, file)
+        else:
+            write_workbook(typed, file, menu or Menu())
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[IO[bytes]]:
+    """A file that appears whole or not at all."""
     target = Path(path).expanduser().resolve()
     draft = target.with_name(f".dal-{uuid4().hex}")
     try:
         with draft.open("wb") as file:
             if target.exists():
                 draft.chmod(target.stat().st_mode)
-            if separator:
-                _write_delimited(table, file, separator)
-            else:
-                pq.write_table(pa.table({str(n): _typed(c) for n, c in table.items()}), file)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
@@ -59,6 +77,17 @@ def write_table(table: pd.DataFrame, path: PathLike) -> None:
         raise DalError(f"cannot write {path}: {error.strerror or error}") from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _write_json_lines(table: pa.Table, file: IO[bytes]) -> None:
+    encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+    for index, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        if pa.types.is_floating(column.type):  # JSON has no infinity
+            if name in _ESTIMATES:
+                column = column.cast(pa.float32(), safe=False).cast(pa.string()).cast(pa.float64())
+            table = table.set_column(index, name, pc.if_else(pc.is_finite(column), column, None))
+    for batch in table.to_batches(max_chunksize=16_384):
+        file.write("".join(f"{encode(row)}\n" for row in batch.to_pylist()).encode())
 
 
 def _write_delimited(table: pd.DataFrame, file: IO[bytes], separator: str) -> None:

@@ -19,16 +19,17 @@ class Part(TypedDict):
     crc32: int
 
 
-def write_part(folder: Folder, table: pa.Table) -> Part:
+def write_part(folder: Folder, table: pa.Table, within: str = "") -> Part:
+    """`within` is a subfolder such as `a/b/`. The part is named by its path from `folder`."""
     buffer = pa.BufferOutputStream()
     pq.write_table(table, buffer)
     data, name = buffer.getvalue().to_pybytes(), f"{uuid4().hex}.parquet"
     try:
-        folder.write(name, data)
+        (folder / within).write(name, data)
     except BaseException:
-        (folder / name).remove()
+        (folder / (within + name)).remove()
         raise
-    return {"file": name, "rows": table.num_rows, "crc32": zlib.crc32(data)}
+    return {"file": within + name, "rows": table.num_rows, "crc32": zlib.crc32(data)}
 
 
 def read_part(folder: Folder, part: Part) -> pa.Table:
@@ -48,7 +49,9 @@ def read_log(folder: Folder, parts: list[Part], schema: pa.Schema) -> pa.Table:
     return pa.concat_tables(tables, promote_options="default")
 
 
-def extend_log(folder: Folder, parts: list[Part], records: pa.Table) -> list[Part]:
+def extend_log(
+    folder: Folder, parts: list[Part], records: pa.Table, within: str = ""
+) -> list[Part]:
     """The parts of the log with `records` at its end. Only the last of them is new.
 
     The new part takes in the small ones before it, so each part is over twice the size of the
@@ -59,4 +62,5 @@ def extend_log(folder: Folder, parts: list[Part], records: pa.Table) -> list[Par
         kept -= 1
         rows += parts[kept]["rows"]
     tables = [read_log(folder, parts[kept:], records.schema), records]
-    return [*parts[:kept], write_part(folder, pa.concat_tables(tables, promote_options="default"))]
+    merged = pa.concat_tables(tables, promote_options="default")
+    return [*parts[:kept], write_part(folder, merged, within)]

@@ -1,7 +1,7 @@
 """The logs of a study, and what follows from them: current labels, pending rows, batches."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,8 +12,10 @@ import pyarrow as pa
 
 from dal.errors import DalError
 from dal.formats.classes import spelling, to_python
+from dal.formats.labels import Answer
 from dal.store import Folder
 from dal.store.tables import Part, read_log
+from dal.study.votes import Tally
 
 
 def _schema(**columns: pa.DataType) -> pa.Schema:
@@ -42,7 +44,10 @@ SCHEMAS = {
         confidence=_REAL,
         reason=_TEXT,
     ),
+    "guesses": _schema(position=_WHOLE, round=_WHOLE, predicted=_TEXT),
     "releases": _schema(position=_WHOLE),
+    "exclusions": _schema(position=_WHOLE, excluded=pa.bool_()),
+    "renames": _schema(old=_TEXT, new=_TEXT),
 }
 
 
@@ -51,10 +56,10 @@ def encode(values: Iterable[Any]) -> list[str | None]:
     return [None if pd.isna(value) else json.dumps(to_python(value)) for value in values]
 
 
-def decode(texts: pd.Series) -> np.ndarray:
+def decode(texts: pd.Series, then: Callable[[Any], Any] = lambda label: label) -> np.ndarray:
     """The labels that `encode` was given, as objects, with None for a missing one."""
     codes, distinct = pd.factorize(texts)
-    return np.array([*map(json.loads, distinct), None], dtype=object)[codes]
+    return np.array([*(then(json.loads(text)) for text in distinct), None], dtype=object)[codes]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,26 +70,56 @@ class History:
     parts: dict[str, list[Part]]
 
     def read(self, log: str) -> pd.DataFrame:
-        return read_log(self.folder / log, self.parts.get(log, []), SCHEMAS[log]).to_pandas()
+        return read_log(self.folder, self.parts.get(log, []), SCHEMAS[log]).to_pandas()
 
     @cached_property
     def events(self) -> pd.DataFrame:
-        return self.read("labels")
+        """`value` has the class's name of today, and `given` the one that was typed."""
+        events = self.read("labels")
+        return self._renamed(events.assign(given=events["value"]), "value")
 
     @cached_property
     def picks(self) -> pd.DataFrame:
-        return self.read("picks")
+        return self._renamed(self.read("picks"), "predicted")
+
+    @cached_property
+    def guesses(self) -> pd.DataFrame:
+        return self._renamed(self.read("guesses"), "predicted")
+
+    @cached_property
+    def tally(self) -> Tally:
+        return Tally(self.events)
 
     @property
     def n_rounds(self) -> int:
         return sum(part["rows"] for part in self.parts.get("rounds", []))
 
     @cached_property
+    def all_labels(self) -> dict[int, Any]:
+        """The label of each labelled row, by rising position."""
+        winners = self.tally.winners
+        return dict(zip(winners.index.tolist(), decode(winners), strict=True))
+
+    @cached_property
     def labels(self) -> dict[int, Any]:
-        """The label of each labelled row, by rising position. A row's last event decides."""
-        last = _last_of_each_row(self.events)
-        last = last[last["kind"] == "class"]
-        return dict(zip(last.index.tolist(), decode(last["value"]), strict=True))
+        """Those of the rows that are not excluded."""
+        excluded = set(self.excluded.tolist())
+        return {row: label for row, label in self.all_labels.items() if row not in excluded}
+
+    @cached_property
+    def classes(self) -> list[Any]:
+        """Every class that has a standing vote."""
+        return decode(self.tally.votes["value"].drop_duplicates()).tolist()
+
+    @cached_property
+    def answered(self) -> np.ndarray:
+        """The rows that are labelled, tied or skipped."""
+        return np.union1d(self.tally.votes["position"], self.tally.skipped)
+
+    @cached_property
+    def excluded(self) -> np.ndarray:
+        last = _last_of_each_row(self._exclusions)
+        return last.index[last["excluded"]].to_numpy()
 
     @cached_property
     def last_picks(self) -> pd.DataFrame:
@@ -93,11 +128,34 @@ class History:
 
     @cached_property
     def pending(self) -> np.ndarray:
-        """The rows that were neither labelled nor released since they were last selected."""
-        endings = pd.concat([self.events[["position", "commit"]], self.read("releases")])
+        """The rows not answered, released or excluded since they were last selected."""
+        logs = self.events, self.read("releases"), self._exclusions
+        endings = pd.concat([log[["position", "commit"]] for log in logs])
         ended = endings.groupby("position")["commit"].max()
         picked = self.last_picks["commit"]
         return picked.index[picked > ended.reindex(picked.index, fill_value=-1)].to_numpy()
+
+    def pending_of(self, round: int | None) -> np.ndarray:
+        """The rows that are pending, or only those that are waiting since one round."""
+        if round is None:
+            return self.pending
+        self.check_round(round)
+        return self.pending[self.last_picks.loc[self.pending, "round"] == round]
+
+    def free(self, n_rows: int) -> np.ndarray:
+        """The rows that a batch may ask for."""
+        mask = np.ones(n_rows, bool)
+        mask[self.answered] = mask[self.pending] = mask[self.excluded] = False
+        return np.flatnonzero(mask)
+
+    def former_names(self) -> dict[str, Any]:
+        """For the text of each name that was given up, the name of today."""
+        names: dict[str, Any] = {}
+        for old, new in zip(*(decode(self._renames[c]) for c in ("old", "new")), strict=True):
+            names = {text: new if name == old else name for text, name in names.items()}
+            names[spelling(old)] = new
+            names.pop(spelling(new), None)
+        return names
 
     def first_seen(self) -> dict[Any, dict[str, Any]]:
         """For each current class, the round and the time of the first label that named it."""
@@ -112,9 +170,8 @@ class History:
     def ever_given(self, positions: np.ndarray) -> set[tuple[int, str]]:
         """Each label that these rows have or had, as its row and its text."""
         given = self.events[self.events["position"].isin(positions) & self.events["value"].notna()]
-        return set(
-            zip(given["position"].tolist(), map(spelling, decode(given["value"])), strict=True)
-        )
+        rows, names = given["position"].tolist(), ("value", "given")
+        return {pair for n in names for pair in zip(rows, decode(given[n], spelling), strict=True)}
 
     def check_round(self, round: int) -> None:
         if not self.n_rounds:
@@ -123,21 +180,38 @@ class History:
             raise DalError(f"there is no round {round!r}; the latest is {self.n_rounds}")
 
     def picks_of(self, round: int | None) -> pd.DataFrame:
-        """The batch of a round, by default the latest, best first."""
+        """The batch of a round, by default the latest, in the order of issue."""
         round = self.n_rounds if round is None else round
         self.check_round(round)
         return self.picks[self.picks["round"] == round]
 
-    def label_events(self, positions: np.ndarray, kind: str, values: list[Any]) -> dict[str, Any]:
-        """Records for the log. An answer belongs to the round that last asked for it."""
+    def label_events(self, answers: list[Answer], empty: str = "skip") -> dict[str, Any]:
+        """Records of answers by position. One belongs to the round that last asked for it."""
+        positions, labels, annotators, annotations = ([a[i] for a in answers] for i in range(4))
         asked = self.last_picks.reindex(positions)
         return {
-            "position": positions,
-            "kind": [kind] * len(positions),
-            "value": encode(values),
+            "position": np.array(positions, np.int64),
+            "kind": [empty if label is None else "class" for label in labels],
+            "value": encode(labels),
             "round": asked["round"].fillna(self.n_rounds).to_numpy(np.int64),
             "origin": asked["origin"].fillna("imported").tolist(),
+            "annotator": annotators,
+            "annotation": annotations,
         }
+
+    @cached_property
+    def _exclusions(self) -> pd.DataFrame:
+        return self.read("exclusions")
+
+    @cached_property
+    def _renames(self) -> pd.DataFrame:
+        return self.read("renames")
+
+    def _renamed(self, records: pd.DataFrame, column: str) -> pd.DataFrame:
+        values = records[column]
+        for old, new, commit, _ in self._renames.itertuples(index=False):
+            values = values.mask((values == old) & (records["commit"] < commit), new)
+        return records.assign(**{column: values})
 
 
 def _last_of_each_row(records: pd.DataFrame) -> pd.DataFrame:

@@ -1,16 +1,23 @@
-"""Decides which of the labels that came back are new, corrections, repeats or out of date."""
+"""Decides which of the answers that came back are new, corrections, repeats or out of date."""
 
+import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dal.errors import DalError, listed
-from dal.formats import harmonise, locate
-from dal.formats.classes import spelling
-from dal.study.history import History
+from dal.errors import DalError, DalWarning, listed
+from dal.formats import harmonise, read_answers
+from dal.formats.classes import UndeclaredError, spelling
+from dal.formats.labels import Answer
+from dal.study.classes import declared_anew, with_current_names
+from dal.study.history import History, decode
+from dal.study.matching import by_position
 from dal.study.segments import Segments
+from dal.study.votes import Tally
+from dal.study.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -21,62 +28,129 @@ class Imported:
     corrected: list[Any]
     unchanged: list[Any]
     superseded: list[Any]
+    skipped: list[Any]
+    disputed: list[Any]
     new_classes: list[Any]
 
 
-def labels_by_position(table: pd.DataFrame, segments: Segments) -> dict[int, Any]:
-    """Refuses unknown ids, and two labels for one row whose id is spelled in two ways."""
-    positions = locate(table["id"], segments.ids, segments.n_rows).tolist()
-    labels = table["label"].tolist()
-    given = dict(zip(positions, labels, strict=True))
-    torn = {p for p, label in zip(positions, labels, strict=True) if given[p] != label}
-    if torn:
-        ids = segments.ids_of(np.array(sorted(torn))).tolist()
-        raise DalError(f"two different labels are given for the ids {listed(ids)}")
-    return given
+def import_labels(
+    work: Workspace,
+    source: Any,
+    columns: dict[str, str],
+    annotator: str | None,
+    classes: list[Any] | None,
+    restore: bool,
+    exact_ids: bool,
+) -> Imported:
+    answers = read_answers(source, **columns)
+    while True:
+        now, segments = work.latest()
+        given = by_position(answers, annotator, now.history, segments, exact_ids)
+        entries = {} if classes is None else {"classes": declared_anew(classes, now.history)}
+        declared = (now.manifest | entries)["classes"]
+        try:
+            fresh, stale = sort_out(given, now.history, declared, restore)
+        except UndeclaredError as error:
+            ids = segments.list_ids(a.id for a in given if a.label == error.label)
+            raise DalError(f"{error}; it is the label of {listed(ids)}") from None
+        events = now.history.label_events(fresh)
+        if not fresh and declared == now.manifest["classes"]:
+            break
+        names = sorted({*now.manifest["label_columns"], columns["label_column"]})
+        if now.commit("label", {"labels": events} if fresh else {}, label_columns=names, **entries):
+            break
+    if stale:
+        message = "labels that were since corrected or withdrawn are left out"
+        ids = listed(segments.list_ids(stale))
+        warnings.warn(f"{message} (--restore applies them), for the ids {ids}", DalWarning, 3)
+    return _account(given, pd.DataFrame(events), stale, now.history, segments)
 
 
 def sort_out(
-    given: dict[int, Any], history: History, segments: Segments, restore: bool
-) -> tuple[dict[int, Any], Imported]:
-    """The labels to record, and the account of all that were given."""
-    current = history.labels
-    # A row that was withdrawn and then asked for again may get its old answer again.
-    checked = np.setdiff1d(np.fromiter(given, np.int64), history.pending)
-    stale = set() if restore else history.ever_given(checked)
-
-    def news(labels: dict[int, Any]) -> dict[int, Any]:
-        return {
-            position: label
-            for position, label in labels.items()
-            if not _is_current(current, position, label)
-            and (position, spelling(label)) not in stale
-        }
-
-    fresh = news(given)
-    classes = dict.fromkeys(current.values())
-    spelled = given | dict(zip(fresh, harmonise(fresh.values(), classes), strict=True))
-    changes = news(spelled)
-    return changes, _account(spelled, changes, current, segments)
+    given: list[Answer], history: History, declared: list[Any] | None, restore: bool
+) -> tuple[list[Answer], list[int]]:
+    """Of answers by position: those to record, and the rows with one that is out of date."""
+    past = _Past(history, {answer.id for answer in given}, restore)
+    known = declared or history.classes
+    # Known answers go first: their class may be gone, and must not be refused as a misspelling.
+    fresh, stale = past.sift(given)
+    fresh = with_current_names(fresh, history, known)
+    named = [answer.label for answer in fresh if answer.label is not None]
+    labels = iter(harmonise(named, known, closed=declared is not None))
+    spelled = [a if a.label is None else Answer(a.id, next(labels), *a[2:]) for a in fresh]
+    fresh, more = past.sift(spelled)
+    return fresh, list(dict.fromkeys([*stale, *more]))
 
 
-def _is_current(current: dict[int, Any], position: int, label: Any) -> bool:
-    # Labels match by text, because a file does not keep 7 and "7" apart.
-    return position in current and spelling(current[position]) == spelling(label)
+class _Past:
+    """What was said of some rows. Labels match by text: a file does not keep 7 and "7" apart."""
+
+    def __init__(self, history: History, rows: set[int], restore: bool) -> None:
+        tally, self._restore = history.tally, restore
+        concerned = tally.events["position"].isin(rows)
+        events, votes = tally.events[concerned], tally.votes[tally.votes["position"].isin(rows)]
+        self._labels, self._pending = history.all_labels, set(history.pending.tolist())
+        self._tied = set(tally.tied.tolist())
+        self._votes = _said(votes, "annotator", ["value"])
+        self._ever, self._signed = _said(events), _said(events, "annotator")
+        self._annotations = _said(events[events["annotation"].notna()], "annotation")
+        self._overruled = _said(tally.events[concerned & tally.replaced]) - _said(votes)
+
+    def sift(self, given: list[Answer]) -> tuple[list[Answer], list[int]]:
+        fresh, stale = [], []
+        for answer in given:
+            row, text = answer.id, None if answer.label is None else spelling(answer.label)
+            is_label = row in self._labels and spelling(self._labels[row]) == text
+            if (is_label and answer.annotator is None) or self._stands(answer, text):
+                continue
+            if not self._is_old(answer, text) or (self._restore and text and not is_label):
+                fresh.append(answer)
+            elif text and not is_label:
+                stale.append(row)
+        return fresh, stale
+
+    def _stands(self, answer: Answer, text: str | None) -> bool:
+        return (answer.id, text, answer.annotator) in self._votes
+
+    def _is_old(self, answer: Answer, text: str | None) -> bool:
+        row = answer.id
+        if (row, text, answer.annotation) in self._annotations:
+            return True
+        if row in self._pending:  # withdrawn and asked again, so the old answer may be meant
+            return False
+        if answer.annotator is None:
+            return (row, text) in (self._overruled if row in self._tied else self._ever)
+        repeated = (row, text, answer.annotator) in self._signed
+        return repeated or (text is not None and (row, text) in self._overruled)
+
+
+def _said(
+    events: pd.DataFrame, by: str | None = None, names: Iterable[str] = ("value", "given")
+) -> set[tuple[Any, ...]]:
+    """Each record's row, its label's text before and after renaming, and its column `by`."""
+    said: set[tuple[Any, ...]] = set()
+    events = events[events["kind"] != "withdrawn"]
+    more = [] if by is None else [events[by].to_numpy(object, na_value=None)]
+    for name in names:
+        texts = decode(events[name], spelling)
+        said.update(zip(events["position"].tolist(), texts, *more, strict=True))
+    return said
 
 
 def _account(
-    given: dict[int, Any], changes: dict[int, Any], current: dict[int, Any], segments: Segments
+    given: list[Answer], added: pd.DataFrame, stale: list[int], old: History, segments: Segments
 ) -> Imported:
-    def ids(positions: list[int]) -> list[Any]:
-        return segments.ids_of(np.array(positions, dtype=np.int64)).tolist()
-
-    known = set(current.values())
-    rest = {p: _is_current(current, p, label) for p, label in given.items() if p not in changes}
+    before = old.tally
+    after = Tally(pd.concat([old.events, added], ignore_index=True)) if len(added) else before
+    rows = pd.Index(dict.fromkeys(answer.id for answer in given), dtype=np.int64)
+    was, now = (tally.winners.astype("str").reindex(rows) for tally in (before, after))
+    values = after.votes["value"].drop_duplicates()
     return Imported(
-        new=ids([p for p in changes if p not in current]),
-        corrected=ids([p for p in changes if p in current]),
-        unchanged=ids([p for p, same in rest.items() if same]),
-        superseded=ids([p for p, same in rest.items() if not same]),
-        new_classes=[label for label in dict.fromkeys(changes.values()) if label not in known],
+        new=segments.list_ids(rows[was.isna() & now.notna()]),
+        corrected=segments.list_ids(rows[was.notna() & now.notna() & (was != now)]),
+        unchanged=segments.list_ids(rows[(was == now) & ~rows.isin(stale)]),
+        superseded=segments.list_ids(stale),
+        skipped=segments.list_ids(np.setdiff1d(after.skipped, before.skipped)),
+        disputed=segments.list_ids(rows[rows.isin(after.disputed)]),
+        new_classes=decode(values[~values.isin(before.votes["value"].unique())]).tolist(),
     )

@@ -9,13 +9,18 @@ from typing import Any
 
 import pyarrow as pa
 
-from dal.errors import DalError, listed
-from dal.formats import check_writable, locate, read_labels, read_table
+from dal.errors import DalError, listed, look_up
+from dal.formats import check_writable, locate, read_table
+from dal.formats.cells import is_empty
 from dal.formats.classes import spelling
 from dal.formats.columns import matching
+from dal.formats.labels import column_of
+from dal.formats.studio_exports import TASK_ID
+from dal.formats.studio_tasks import check_tasks_writable
 from dal.study.snapshot import CACHE, OWN_FOLDERS, Snapshot
 
 _HEAD_BYTES = 1 << 16
+_FORMATS = {"label-studio": check_tasks_writable}
 
 
 def is_path(source: Any) -> bool:
@@ -30,17 +35,24 @@ def describe_source(source: Any) -> dict[str, Any] | None:
     return {"path": str(path), "fingerprint": _fingerprint(path)}
 
 
-def check_out(out: Any, inputs: Iterable[Any], now: Snapshot, ids: pa.Array | None) -> None:
+def check_out(
+    out: Any, format: str | None, inputs: Iterable[Any], now: Snapshot, ids: pa.Array | None
+) -> None:
+    check_format = check_writable if format is None else look_up("format", format, _FORMATS)
+    if out is None:
+        return
     target = _resolved(out)
-    for source in filter(None, (segment["source"] for segment in now.manifest["segments"])):
+    for source in (source for segment in now.manifest["segments"] for source in segment["sources"]):
         moved = source["fingerprint"] and source["fingerprint"] == _fingerprint(target)
         if moved or target.is_relative_to(source["path"]):
-            raise DalError(f"{out} is the study's pool, or part of it; choose another --out")
+            raise DalError(
+                f"{out} is the study's pool or metadata, or part of it; choose another --out"
+            )
     if any(target.is_relative_to(_resolved(given)) for given in filter(is_path, inputs)):
         raise DalError(f"{out} is an input of this command; choose another --out")
     if any(target.is_relative_to(_resolved((now.folder / own).path)) for own in OWN_FOLDERS):
         raise DalError(f"{out} lies among the study's own files; choose another --out")
-    check_writable(out)
+    check_format(out)
     if target.is_file() and target.stat().st_size and not _is_last_predictions(target, now):
         _check_labels_are_known(out, now, ids)
 
@@ -84,18 +96,20 @@ def _labels_lacking(out: Any, now: Snapshot, ids: pa.Array | None) -> list[Any]:
     """Looks in the column `label`, and in any other that labels were ever imported from."""
     wanted = ["label", *now.manifest["label_columns"]]
     table = read_table(out, keys=["id", *wanted])
+    if TASK_ID in table and "annotation_id" in table:
+        raise DalError("it is an export of Label Studio")
     lacking = []
     for column in {found for name in wanted for found in matching(name, list(table.columns))}:
         filled = table[table[column].notna() & (table[column].astype("str") != "")]
         if filled.empty:
             continue
-        labels = read_labels(filled, label_column=column)
-        positions = locate(labels["id"], ids, now.n_rows)
+        keys, labels = (column_of(filled, name, out) for name in ("id", column))
+        positions = locate(keys, ids, now.n_rows)
         known = now.history.ever_given(positions)
-        for key, position, label in zip(labels["id"], positions, labels["label"], strict=True):
+        for key, position, label in zip(keys, positions, labels, strict=True):
             # pandas writes the class 1 as 1.0 in a column with gaps.
-            text = spelling(label)
-            if known.isdisjoint([(position, text), (position, text.removesuffix(".0"))]):
+            texts = spelling(label), spelling(label).removesuffix(".0")
+            if not is_empty(label) and known.isdisjoint((position, text) for text in texts):
                 lacking.append(key)
     return lacking
 

@@ -8,59 +8,65 @@ import numpy as np
 import pandas as pd
 
 from dal.errors import DalError
-from dal.study.history import History, encode
+from dal.study.history import History, decode, encode
 from dal.study.segments import Segments
-from dal.study.snapshot import Snapshot
+from dal.study.snapshot import Records, Snapshot
 
 
-def record(now: Snapshot, picks: pd.DataFrame, strategy: Any, seed: int, asked: int) -> int | None:
+def record(
+    now: Snapshot, picks: pd.DataFrame, guesses: pd.DataFrame, strategy: Any, seed: int, asked: int
+) -> int | None:
     """Make the picks pending, and give the number of their round.
 
-    None if they must be selected anew, because since `now` another round was recorded or one of
-    them was labelled. Other labels that came in the meantime count from the next round.
+    None if they must be selected anew, because since `now` another round was recorded, a class
+    was renamed, or one of them was answered or excluded. Other labels that came in the meantime
+    count from the next round.
     """
-    number = now.history.n_rounds + 1
+    number, renames = now.history.n_rounds + 1, now.history.parts.get("renames")
     name = strategy if isinstance(strategy, str) else type(strategy).__name__
-    records: dict[str, dict[str, Any]] = {
+    records: Records = {
         "rounds": {"round": [number], "strategy": [name], "seed": [str(seed)], "asked": [asked]},
-        "picks": {
-            **{name: picks[name] for name in ("position", "gain", "confidence", "reason")},
-            "round": [number] * len(picks),
-            "origin": ["active"] * len(picks),
-            "predicted": encode(picks["predicted"]),
-        },
+        "picks": _columns(picks, number),
     }
+    if len(guesses):
+        records["guesses"] = _columns(guesses, number)
     while not now.commit("select", records):
         now = Snapshot.latest(now.folder)
-        if now.history.n_rounds >= number or picks["position"].isin(now.history.labels).any():
+        history = now.history
+        taken = picks["position"].isin(np.r_[history.answered, history.excluded]).any()
+        if taken or history.n_rounds >= number or history.parts.get("renames") != renames:
             return None
     return number
 
 
+def _columns(table: pd.DataFrame, number: int) -> dict[str, Any]:
+    return {**table, "round": [number] * len(table), "predicted": encode(table["predicted"])}
+
+
+def issued(history: History, segments: Segments, round: int | None) -> pd.DataFrame:
+    picks = history.picks_of(round)
+    picks = picks.assign(predicted=decode(picks["predicted"]))
+    return as_batch(picks, segments, int(picks["round"].iloc[0]))
+
+
 def as_batch(picks: pd.DataFrame, segments: Segments, number: int | None) -> pd.DataFrame:
-    batch = pd.DataFrame(
-        {
-            "id": segments.ids_of(picks["position"].to_numpy(np.int64)),
-            "label": pd.Series([None] * len(picks), dtype=object),
-            "rank": np.arange(1, len(picks) + 1),
-            "gain": picks["gain"].to_numpy(np.float64),
-            "predicted": pd.Series(
-                picks["predicted"].to_numpy(object, na_value=None), dtype=object
-            ),
-            "confidence": picks["confidence"].to_numpy(np.float64),
-            "reason": picks["reason"].astype("str").array,
-        }
-    )
+    """If any row is an audit, no row shows anything by which to tell them apart."""
+    positions, rank = picks["position"].to_numpy(np.int64), np.arange(1, len(picks) + 1)
+    blind = "origin" in picks and (picks["origin"] == "audit").any()
+    if blind:
+        picks = picks.assign(gain=np.nan, predicted=None, confidence=np.nan, reason=None)
+    columns = {
+        "id": segments.ids_of(positions),
+        "label": pd.Series([None] * len(picks), dtype=object),
+        "rank": pd.array([None] * len(picks), "Int64") if blind else rank,
+        "gain": picks["gain"].to_numpy(np.float64),
+        "predicted": pd.Series(picks["predicted"].to_numpy(object, na_value=None), dtype=object),
+        "confidence": picks["confidence"].to_numpy(np.float64),
+        "reason": picks["reason"].astype("str").array,
+    }
+    batch = segments.with_kept(pd.DataFrame(columns), positions)
     batch.attrs["round"] = number
     return batch
-
-
-def pending_of(history: History, round: int | None) -> np.ndarray:
-    """The rows that are pending, or only those that are waiting since one round."""
-    if round is None:
-        return history.pending
-    history.check_round(round)
-    return history.pending[history.last_picks.loc[history.pending, "round"] == round]
 
 
 @contextmanager

@@ -1,97 +1,42 @@
-"""The rows of a study: immutable segments, the first of which makes the study."""
+"""The rows of a study: immutable segments, with their ids and the columns kept beside them."""
 
-import re
-from contextlib import nullcontext
-from typing import Any
-from uuid import uuid4
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
-from dal import progress
-from dal.blocks import Blocks, in_this_process
-from dal.blocks.cluster import check_workers_see
-from dal.errors import DalError
-from dal.formats import Pool, open_pool
-from dal.store import Folder, read_arrays, read_blocks, write_arrays, write_blocks
-from dal.store.manifests import MANIFESTS, latest_number
-from dal.store.tables import read_part, write_part
-from dal.study.outputs import describe_source
+from dal.blocks import Blocks, by_owner, even_sizes, spans
+from dal.formats import Pool
+from dal.formats.metadata import shown_names
+from dal.store import Folder, read_arrays, read_blocks, write_blocks
+from dal.store.tables import read_log, read_part, write_part
 from dal.study.snapshot import SEGMENTS, Snapshot
 
+if TYPE_CHECKING:
+    from dal.features import Featuriser
+
 RECORD = "segment.json"
+_LEFT_OUT = pa.schema({"row": pa.int64(), "id": pa.string(), "cause": pa.string()})
+# A batch reads only the parts that hold its rows.
+_KEPT_PART_BYTES = 16 << 20
 
 
-def check_vacant(folder: Folder) -> None:
-    """A study may be made where there is nothing, or only what a killed attempt left."""
-    if latest_number(folder) is not None:
-        raise DalError(f"there is already a study at {folder.path}")
-    if folder.files.isfile(folder.path):
-        raise DalError(f"{folder.path} is a file; the study comes first, and then the pool")
-    if set(folder.names()) - {SEGMENTS, MANIFESTS}:
-        raise DalError(f"{folder.path} is not empty; a study needs a folder of its own")
-
-
-def create(
-    folder: Folder, source: Any, columns: Any, encoder: Any, metric: str, scale: str
-) -> None:
-    """Copy the pool into a first segment, and publish the manifest that makes it a study."""
-    from dal.pipeline.featurise import featurised, scale_for
-
-    segment, existed = folder / SEGMENTS / uuid4().hex, folder.exists()
-    try:
-        folder.files.makedirs(segment.path)
-        check_workers_see(segment.path, f"the study {folder.path}")
-        with open_pool(source, **columns) as given, featurised(given, encoder) as (pool, _):
-            entries = _write_first(segment, pool, source, metric, scale_for(given, pool, scale))
-    except BaseException:
-        _abandon(folder, segment, existed)
-        if latest_number(folder) is not None:
-            check_vacant(folder)  # a rival won, and cleared this attempt away
-        raise
-    attempts = [name for name in (folder / SEGMENTS).names() if re.fullmatch("[0-9a-f]{32}", name)]
-    entries["pool"] |= {"id_column": columns["id_column"], "scale": scale}
-    if not Snapshot.before_first(folder).commit("init", {}, task="classify", **entries):
-        segment.remove()
-        check_vacant(folder)
-    for name in set(attempts) - {entries["segments"][0]["name"]}:
-        (folder / SEGMENTS / name).remove()
-
-
-def _write_first(
-    segment: Folder, pool: Pool, source: Any, metric: str, scale: str
-) -> dict[str, Any]:
-    from dal.pipeline import prepare
-
-    with in_this_process() if pool.local else nullcontext():
-        rows, scaling = prepare(pool, metric=metric, scale=scale)
-        with progress.stage("Storing the rows"):
-            record = {
-                "blocks": write_blocks(segment / "blocks", rows),
-                "ids": None
-                if pool.ids is None
-                else write_part(segment, pa.table({"id": pool.ids})),
-                "scaling": write_arrays(segment / "scaling", scaling.as_arrays()),
-                "column_names": pool.columns,
-            }
-            segment.publish(RECORD, record)
-            segment.make_durable()
-    name = segment.path.rsplit("/", 1)[-1]
-    return {
-        "pool": {
-            "columns": int(pool.n_columns),
-            "metric": scaling.metric,
-            "standardised": bool(scaling.standardised),
-        },
-        "segments": [{"name": name, "rows": int(rows.n_rows), "source": describe_source(source)}],
+def write_segment(segment: Folder, pool: Pool, rows: Blocks, entries: dict[str, Any]) -> None:
+    """Store the prepared `rows` of a pool and all that goes with them, durably."""
+    kept = pa.table(list(pool.kept.values()), shown_names(list(pool.kept)))
+    sizes = even_sizes(len(kept), max(1, _KEPT_PART_BYTES * len(kept) // max(1, kept.nbytes)))
+    left_out = pa.Table.from_pylist([bad._asdict() for bad in pool.left_out], _LEFT_OUT)
+    record = {
+        "blocks": write_blocks(segment / "blocks", rows),
+        "ids": None if pool.ids is None else write_part(segment, pa.table({"id": pool.ids})),
+        "kept": [write_part(segment, kept[span]) for span in spans(sizes) if pool.kept],
+        "left_out": [write_part(segment, left_out)] if pool.left_out else [],
+        "column_names": pool.columns,
     }
-
-
-def _abandon(folder: Folder, segment: Folder, existed: bool) -> None:
-    segment.remove()
-    (folder / SEGMENTS).remove_if_empty()
-    if not existed:
-        folder.remove_if_empty()
+    segment.publish(RECORD, record | entries)
+    segment.make_durable()
 
 
 class Segments:
@@ -103,20 +48,28 @@ class Segments:
         self.folders = [
             snapshot.folder / SEGMENTS / s["name"] for s in snapshot.manifest["segments"]
         ]
-        self._records = [folder.require(RECORD) for folder in self.folders]
+        self._stored = [(folder, folder.require(RECORD)) for folder in self.folders]
+        self._first = self._stored[0][1]
         self.ids = self._read_ids()
-        self.column_names: list[str] | None = self._records[0]["column_names"]
+        self.has_integer_ids = self.ids is None or pa.types.is_integer(self.ids.type)
+        self.column_names: list[str] | None = self._first["column_names"]
 
     @staticmethod
     def key_of(snapshot: Snapshot) -> str:
         return "+".join(segment["name"] for segment in snapshot.manifest["segments"])
 
     def rows(self) -> Blocks:
-        stored = zip(self.folders, self._records, strict=True)
-        return Blocks.chain([read_blocks(f / "blocks", record["blocks"]) for f, record in stored])
+        return Blocks.chain([read_blocks(f / "blocks", r["blocks"]) for f, r in self._stored])
 
     def scaling(self) -> dict[str, np.ndarray]:
-        return read_arrays(self.folders[0] / "scaling", self._records[0]["scaling"])
+        return read_arrays(self.folders[0] / "scaling", self._first["scaling"])
+
+    def featuriser(self) -> "Featuriser | None":
+        """What turns later texts or sparse rows into the same features."""
+        from dal.features import featuriser_from
+
+        spec = self._first["featuriser"]
+        return spec and featuriser_from(read_arrays(self.folders[0] / "featuriser", spec))
 
     def ids_of(self, positions: np.ndarray) -> Any:
         """A column of ids, of the type that they were given in."""
@@ -124,9 +77,27 @@ class Segments:
             return positions
         return self.ids.take(positions).to_pandas().array
 
+    def list_ids(self, positions: Iterable[int]) -> list[Any]:
+        return self.ids_of(np.fromiter(positions, np.int64)).tolist()
+
+    def with_kept(self, table: pd.DataFrame, positions: np.ndarray) -> pd.DataFrame:
+        """A table that has a row for each position, and after its columns the kept ones."""
+        parts = [(folder, part) for folder, record in self._stored for part in record["kept"]]
+        if not parts:
+            return table
+        starts = np.cumsum([0, *(part["rows"] for _, part in parts)])
+        places = by_owner(positions, starts)
+        wanted = [index for index, held in enumerate(places) if len(held)] or [0]
+        pieces = [read_part(*parts[i]).take(positions[places[i]] - starts[i]) for i in wanted]
+        kept = pa.concat_tables(pieces).take(np.argsort(np.concatenate(places)))
+        return pd.concat([table, kept.to_pandas(integer_object_nulls=True)], axis=1)
+
+    def left_out(self) -> pd.DataFrame:
+        tables = [read_log(f, record["left_out"], _LEFT_OUT) for f, record in self._stored]
+        return pa.concat_tables(tables).to_pandas(integer_object_nulls=True)
+
     def _read_ids(self) -> pa.Array | None:
-        if self._records[0]["ids"] is None:
+        if self._first["ids"] is None:
             return None
-        stored = zip(self.folders, self._records, strict=True)
-        tables = [read_part(folder, record["ids"]) for folder, record in stored]
+        tables = [read_part(folder, record["ids"]) for folder, record in self._stored]
         return pa.concat_tables(tables)["id"].combine_chunks()

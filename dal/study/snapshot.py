@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from dal import __version__
 from dal.errors import DalError
+from dal.formats.classes import Menu
 from dal.store import Folder
 from dal.store.manifests import COPIES, MANIFESTS, latest_number, publish_manifest, read_manifest
 from dal.store.tables import Part, extend_log
@@ -44,16 +45,21 @@ class Snapshot:
         return cls(folder, number, manifest)
 
     @classmethod
-    def before_first(cls, folder: Folder) -> Self:
-        return cls(folder, -1, {"format": FORMAT, "logs": {}, "label_columns": []})
+    def before_first(cls, folder: Folder, logs: dict[str, list[Part]]) -> Self:
+        return cls(folder, -1, {"format": FORMAT, "logs": logs, "label_columns": []})
 
     @cached_property
     def history(self) -> History:
-        return History(self.folder / HISTORY, self.manifest["logs"])
+        return History(self.folder, self.manifest["logs"])
 
     @property
     def n_rows(self) -> int:
         return sum(segment["rows"] for segment in self.manifest["segments"])
+
+    @property
+    def menu(self) -> Menu:
+        declared = self.manifest["classes"]
+        return Menu(declared or sorted(self.history.classes, key=str), declared is not None)
 
     def commit(self, action: str, records: Records, **entries: Any) -> bool:
         """Add records and replace entries of the manifest, all or nothing.
@@ -64,9 +70,9 @@ class Snapshot:
         logs: dict[str, list[Part]] = {}
         try:
             for log, columns in records.items():
-                table = _table(SCHEMAS[log], columns, commit=number, time=time)
+                table = as_table(log, columns, number, time)
                 parts = self.history.parts.get(log, [])
-                logs[log] = extend_log(self.history.folder / log, parts, table)
+                logs[log] = extend_log(self.folder, parts, table, f"{HISTORY}/{log}/")
         except BaseException:
             self._discard(logs)
             raise
@@ -79,11 +85,12 @@ class Snapshot:
         return False
 
     def _discard(self, logs: dict[str, list[Part]]) -> None:
-        for log, parts in logs.items():
-            (self.history.folder / log / parts[-1]["file"]).remove()
+        for parts in logs.values():
+            (self.folder / parts[-1]["file"]).remove()
 
 
-def _table(schema: pa.Schema, columns: dict[str, Any], **constants: Any) -> pa.Table:
+def as_table(log: str, columns: dict[str, Any], commit: int, time: datetime) -> pa.Table:
+    schema, constants = SCHEMAS[log], {"commit": commit, "time": time}
     count = len(next(iter(columns.values())))
     arrays = [
         pa.array(columns[field.name], field.type, from_pandas=True)

@@ -1,40 +1,19 @@
 """`dal.Study`: the durable history of a pool's rows, labels and rounds."""
 
-import os
-import warnings
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+from collections.abc import Sequence
+from typing import Any, Self, Unpack
 
-import numpy as np
 import pandas as pd
 
-from dal.blocks.cluster import check_workers_see, connected
-from dal.errors import DalError, DalWarning, listed
-from dal.formats import read_labels, write_table
+from dal.blocks.cluster import connected
+from dal.errors import DalError
+from dal.formats import read_classes
 from dal.store import Folder
-from dal.study import rounds
-from dal.study.history import decode
-from dal.study.imports import Imported, labels_by_position, sort_out
-from dal.study.outputs import check_out, remember_predictions
-from dal.study.segments import Segments, check_vacant, create
-from dal.study.snapshot import CACHE, Snapshot
-from dal.study.steering import positions_of, probabilities_of
-
-if TYPE_CHECKING:
-    from dal.pipeline import Pipeline
-
-Location = str | os.PathLike[str]
-
-
-class Cluster(TypedDict, total=False):
-    """Where to compute. With none of these: on the current Dask client, or else on threads."""
-
-    scheduler: str | None
-    scheduler_file: Location | None
-    workers: int | None
-    memory_limit: str | int | None
+from dal.study import changes, rounds, selection, views
+from dal.study.classes import rename
+from dal.study.creation import Recipe, check_vacant, create
+from dal.study.imports import Imported, import_labels
+from dal.study.workspace import Cluster, Location, Workspace
 
 
 class Study:
@@ -44,17 +23,15 @@ class Study:
     """
 
     def __init__(self, path: Location) -> None:
-        self._folder = Folder.at(path)
-        self._segments: Segments | None = None
-        self._pipeline: tuple[str, Pipeline] | None = None
-        self._latest()
+        self._work = Workspace(Folder.at(path))
+        self._work.snapshot()
 
     def __repr__(self) -> str:
         return f"Study.open({self.path!r})"
 
     @property
     def path(self) -> str:
-        return self._folder.path
+        return self._work.folder.path
 
     @classmethod
     def open(cls, path: Location) -> Self:
@@ -70,6 +47,11 @@ class Study:
         features: Sequence[str] | None = None,
         text: str | None = None,
         encoder: str | None = None,
+        keep: Sequence[str] | None = None,
+        metadata: Any = None,
+        label_column: str | None = None,
+        classes: Any = None,
+        invalid: str = "error",
         metric: str = "euclidean",
         scale: str = "auto",
         **cluster: Unpack[Cluster],
@@ -77,9 +59,11 @@ class Study:
         """Copy `pool` (a file's path, an array or a DataFrame) into a new study."""
         folder = Folder.at(path)
         check_vacant(folder)
+        reading = {"id_column": id_column, "features": features, "text": text, "keep": keep or ()}
+        reading |= {"metadata": metadata, "label_column": label_column, "invalid": invalid}
+        declared = None if classes is None else read_classes(classes)
         with connected(**cluster):
-            columns = {"id_column": id_column, "features": features, "text": text}
-            create(folder, pool, columns, encoder, metric, scale)
+            create(folder, pool, Recipe(reading, encoder, metric, scale, declared))
         return cls(path)
 
     def select(
@@ -89,7 +73,9 @@ class Study:
         strategy: Any = "auto",
         random_state: int = 0,
         out: Location | None = None,
+        format: str | None = None,
         dry_run: bool = False,
+        audit: float = 0,
         candidates: Any = None,
         targets: Any = None,
         probabilities: Any = None,
@@ -98,42 +84,22 @@ class Study:
     ) -> pd.DataFrame:
         """The next `n` rows to label, best first. They stay pending unless `dry_run`.
 
+        With `audit`, that share is drawn at random, and the batch is shuffled and shows no guess.
         `attrs["round"]` of the table is the round's number, or None if none was recorded.
         """
-        from dal.pipeline import check_request
+        steering = candidates, targets, probabilities
+        request = selection.Request(n, strategy, random_state, open_set, audit, *steering)
+        self.check_out(out, *steering, format=format)
+        batch = selection.select(self._work, request, dry_run, cluster)
+        with rounds.recorded_anyway(batch.attrs["round"]):
+            return self._work.deliver(batch, out, format)
 
-        check_request(n, strategy, random_state, open_set)
-        now = self._latest()
-        segments = self._rows(now)
-        self.check_out(out, candidates, targets, probabilities)
-        options = {
-            "strategy": strategy,
-            "random_state": random_state,
-            "open_set": open_set,
-            "candidates": positions_of(candidates, segments),
-            "targets": positions_of(targets, segments),
-            "probabilities": probabilities_of(probabilities, segments),
-        }
-        number, picks = None, None
-        with self._computing(segments, cluster):
-            while picks is None:
-                history, pipeline = now.history, self._pipeline_of(now)
-                picks = pipeline.select(history.labels, n, pending=history.pending, **options)
-                if len(picks) and not dry_run:
-                    number = rounds.record(now, picks, strategy, random_state, n)
-                    if number is None:
-                        now, picks = self._latest(), None
-        batch = rounds.as_batch(picks, self._rows(now), number)
-        with rounds.recorded_anyway(number):
-            return self._deliver(batch, out)
-
-    def batch(self, round: int | None = None, *, out: Location | None = None) -> pd.DataFrame:
+    def batch(
+        self, round: int | None = None, *, out: Location | None = None, format: str | None = None
+    ) -> pd.DataFrame:
         """An earlier batch as it was issued; by default the latest."""
-        now = self._latest()
-        picks = now.history.picks_of(round)
-        picks = picks.assign(predicted=decode(picks["predicted"]))
-        batch = rounds.as_batch(picks, self._rows(now), int(picks["round"].iloc[0]))
-        return self._deliver(batch, out)
+        now, segments = self._work.latest()
+        return self._work.deliver(rounds.issued(now.history, segments, round), out, format)
 
     def label(
         self,
@@ -141,30 +107,20 @@ class Study:
         *,
         id_column: str = "id",
         label_column: str = "label",
+        annotator: str | None = None,
+        classes: Any = None,
         restore: bool = False,
+        exact_ids: bool = False,
     ) -> Imported:
         """Record labels from a mapping by id, a DataFrame or a file: all of them or none.
 
-        A label replaces the row's earlier one. A value that the row once had and lost is
-        superseded: it is applied only with `restore`, so an old file undoes no correction.
+        A label replaces the row's earlier one, unless it has an annotator: then it is a vote. A
+        value that the row once had and lost is superseded: it is applied only with `restore`, so
+        an old file undoes no correction. `classes` declares the classes anew.
         """
-        table = read_labels(labels, id_column=id_column, label_column=label_column)
-        while True:
-            now = self._latest()
-            segments = self._rows(now)
-            given = labels_by_position(table, segments)
-            changes, imported = sort_out(given, now.history, segments, restore)
-            if not changes:
-                break
-            positions = np.fromiter(changes, np.int64)
-            events = now.history.label_events(positions, "class", list(changes.values()))
-            names = sorted({*now.manifest["label_columns"], label_column})
-            if now.commit("label", {"labels": events}, label_columns=names):
-                break
-        if imported.superseded:
-            message = "labels that were since corrected or withdrawn are left out"
-            _warn(f"{message} (--restore applies them), for the ids {listed(imported.superseded)}")
-        return imported
+        columns = {"id_column": id_column, "label_column": label_column}
+        declared = None if classes is None else read_classes(classes)
+        return import_labels(self._work, labels, columns, annotator, declared, restore, exact_ids)
 
     def predict(
         self,
@@ -179,132 +135,73 @@ class Study:
         from dal.pipeline import check_prediction
 
         check_prediction(model, open_set, false_alarm_rate)
-        now = self._latest()
-        segments = self._rows(now)
-        self.check_out(out)
-        if not now.history.labels:
-            raise DalError("there are no labels to predict from; select a batch and label it")
-        with self._computing(segments, cluster):
-            table = self._pipeline_of(now).predict(
-                now.history.labels, model, open_set, false_alarm_rate
-            )
-        table.insert(0, "id", segments.ids_of(np.arange(now.n_rows)))
-        self._deliver(table, out)
-        if out is not None:
-            remember_predictions(out, now)
-        return table
+        return views.predictions(self._work, (model, open_set, false_alarm_rate), out, cluster)
 
     def suspects(
         self, n: int = 100, *, out: Location | None = None, **cluster: Unpack[Cluster]
     ) -> pd.DataFrame:
         """The labels that the rest of the data contradicts most, as a batch to label again."""
-        now = self._latest()
-        segments = self._rows(now)
+        now, segments = self._work.latest()
         self.check_out(out)
-        with self._computing(segments, cluster):
-            picks = self._pipeline_of(now).suspects(now.history.labels, n)
-        return self._deliver(rounds.as_batch(picks, segments, None), out)
+        with self._work.computing(segments, cluster):
+            picks = self._work.pipeline(segments).suspects(now.history.labels, n)
+        return self._work.deliver(rounds.as_batch(picks, segments, None), out)
 
     def release(self, ids: Any = None, *, round: int | None = None) -> list[Any]:
         """Free pending rows to be selected again: all, or those named, or those of one round."""
-        named = positions_of(ids, self._rows(self._latest()))
-        while True:
-            now = self._latest()
-            freed = rounds.pending_of(now.history, round)
-            freed = freed if named is None else np.intersect1d(freed, named)
-            if not len(freed) or now.commit("release", {"releases": {"position": freed}}):
-                return self._account(now, named, freed, "not pending")
+        return changes.release(self._work, ids, round)
 
     def withdraw(self, ids: Any) -> list[Any]:
-        """Retract the labels of these rows. Their history keeps them."""
-        named = positions_of(ids, self._rows(self._latest()))
-        if named is None:
-            raise DalError("name the rows whose labels are to be withdrawn")
-        while True:
-            now = self._latest()
-            rows = np.intersect1d(named, np.fromiter(now.history.labels, np.int64))
-            events = now.history.label_events(rows, "withdrawn", [None] * len(rows))
-            if not len(rows) or now.commit("withdraw", {"labels": events}):
-                return self._account(now, named, rows, "without a label")
+        """Retract the labels, votes and skips of these rows. Their history keeps them."""
+        return changes.withdraw(self._work, ids)
+
+    def skip(self, ids: Any) -> list[Any]:
+        """Record "cannot tell" for these rows. They are still predicted, but not asked again."""
+        return changes.skip(self._work, ids)
+
+    def exclude(self, ids: Any, *, undo: bool = False) -> list[Any]:
+        """Take these rows out of selection, training and prediction, or bring them back."""
+        return changes.exclude(self._work, ids, undo)
+
+    def rename(self, old: Any, new: Any) -> list[Any]:
+        """Rename a class or a list of classes. If `new` exists, they merge into it."""
+        return rename(self._work, list(old) if isinstance(old, list | tuple) else [old], new)
 
     def status(self) -> dict[str, Any]:
-        """Counts of rows, labels, pending rows and rounds, and the labels of each class."""
-        now = self._latest()
-        return {
-            "rows": now.n_rows,
-            "labelled": len(now.history.labels),
-            "pending": len(now.history.pending),
-            "rounds": now.history.n_rounds,
-            "classes": dict(Counter(now.history.labels.values()).most_common()),
-            "found": now.history.first_seen(),
-            "task": now.manifest["task"],
-            **now.manifest["pool"],
-        }
+        """Counts of rows, labels, rounds and classes, and what the audits say."""
+        return views.status(self._work.snapshot())
+
+    def export(
+        self,
+        *,
+        out: Location | None = None,
+        history: bool = False,
+        disagreements: bool = False,
+        left_out: bool = False,
+    ) -> pd.DataFrame:
+        """The current labels; or every answer ever given, the disputed rows or the invalid ones."""
+        if history + disagreements + left_out > 1:
+            raise DalError("give only one of --history, --disagreements and --left-out")
+        now, segments = self._work.latest()
+        view = (
+            views.all_events if history else views.disagreements if disagreements else views.labels
+        )
+        return self._work.deliver(
+            segments.left_out() if left_out else view(now.history, segments), out
+        )
 
     def labels(self) -> pd.DataFrame:
         """The current labels, in pool order."""
-        now = self._latest()
-        labels = now.history.labels
-        ids = self._rows(now).ids_of(np.fromiter(labels, np.int64))
-        return pd.DataFrame({"id": ids, "label": pd.Series(list(labels.values()), dtype=object)})
+        return self.export()
 
     def history(self) -> pd.DataFrame:
-        """Every label ever given or withdrawn, oldest first."""
-        now = self._latest()
-        events = now.history.events
-        ids = self._rows(now).ids_of(events["position"].to_numpy())
-        labels = pd.Series(decode(events["value"]), dtype=object)
-        rest = events.drop(columns=["position", "value"])
-        return pd.concat([pd.DataFrame({"id": ids, "label": labels}), rest], axis=1)
+        """Every label ever given, skipped or withdrawn, oldest first."""
+        return self.export(history=True)
 
     def feature_names(self) -> list[str] | None:
-        """The columns of the pool that are its features, if it was a table."""
-        return self._rows(self._latest()).column_names
+        """The columns of the pool that its features come from, if it was a table."""
+        return self._work.latest()[1].column_names
 
-    def check_out(self, out: Location | None, *inputs: Any) -> None:
+    def check_out(self, out: Location | None, *inputs: Any, format: str | None = None) -> None:
         """Refuse a file that cannot be written, or whose replacement would lose something."""
-        if out is not None:
-            now = self._latest()
-            check_out(out, inputs, now, self._rows(now).ids)
-
-    def _latest(self) -> Snapshot:
-        return Snapshot.latest(self._folder)
-
-    def _rows(self, now: Snapshot) -> Segments:
-        if self._segments is None or self._segments.key != Segments.key_of(now):
-            self._segments = Segments(now)
-        return self._segments
-
-    def _pipeline_of(self, now: Snapshot) -> "Pipeline":
-        from dal.pipeline import Pipeline, Scaling
-
-        segments = self._rows(now)
-        if self._pipeline is None or self._pipeline[0] != segments.key:
-            scaling, cache = Scaling.from_arrays(segments.scaling()), self._folder / CACHE
-            pipeline = Pipeline(segments.rows(), scaling, cache=cache, pool_key=segments.key)
-            self._pipeline = segments.key, pipeline
-        return self._pipeline[1]
-
-    @contextmanager
-    def _computing(self, segments: Segments, cluster: Cluster) -> Iterator[None]:
-        with connected(**cluster):
-            check_workers_see(segments.folders[-1].path, f"the study {self.path}")
-            yield
-
-    def _deliver(self, table: pd.DataFrame, out: Location | None) -> pd.DataFrame:
-        if out is not None:
-            self.check_out(out)  # somebody may have saved labels there in the meantime
-            write_table(table, out)
-        return table
-
-    def _account(
-        self, now: Snapshot, named: np.ndarray | None, changed: np.ndarray, state: str
-    ) -> list[Any]:
-        segments = self._rows(now)
-        if named is not None and len(rest := np.setdiff1d(named, changed)):
-            _warn(f"rows {state} are left as they are: {listed(segments.ids_of(rest).tolist())}")
-        return segments.ids_of(changed).tolist()
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, DalWarning, stacklevel=3)
+        self._work.check_out(out, *inputs, format=format)

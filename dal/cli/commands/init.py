@@ -1,16 +1,33 @@
 """dal init"""
 
 from argparse import Namespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from dal.cli.options import CLUSTER, POOL, add_cluster, add_command, add_pool, keywords
-from dal.cli.screen import counted, say, say_next
+from dal.cli.options import CLUSTER, POOL, add_cluster, add_command, add_pool, keywords, names
+from dal.cli.screen import counted, one_line, say
+from dal.cli.standing import say_standing
 from dal.errors import listed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+ROWS_SHOWN = 10
 
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "init", init, "make a study from a pool of texts or vectors")
     add_pool(parser)
+    add = parser.add_argument
+    add("--keep", metavar="C,...", type=names, help="columns to show in batches and predictions")
+    add("--metadata", metavar="FILE", help="a table of such columns, matched by id")
+    add("--label-column", metavar="C", help="import the labels that this column already has")
+    add("--classes", metavar="FILE", help="the only classes allowed, one a line")
+    add(
+        "--invalid",
+        choices=["error", "skip"],
+        default="error",
+        help="skip leaves bad rows out and lists them",
+    )
     add_cluster(parser)
 
 
@@ -18,12 +35,29 @@ def init(options: Namespace) -> None:
     """Check a pool and copy it into a new study. The pool itself is only read."""
     from dal.study import Study
 
-    chosen = keywords(options, *POOL, *CLUSTER)
+    chosen = keywords(
+        options, *POOL, "keep", "metadata", "label_column", "classes", "invalid", *CLUSTER
+    )
     study = Study.create(options.study, options.pool, **chosen)
     status = study.status()
     size = f"{counted(status['rows'], 'row')} of {counted(status['columns'], 'feature')}"
     scaled = ", standardised" if status["standardised"] else ""
     say(f"Made the study {options.study}: {size}{scaled}, {status['metric']} distance.")
-    if names := study.feature_names():
-        say(f"Features come from: {listed(names, shown=20)}.")
-    say_next("select a batch", "select", options.study, "-n", min(100, status["rows"]))
+    if columns := study.feature_names():
+        say(f"Features come from: {listed(columns, shown=20)}.")
+    if status["kept"]:
+        say(f"Batches will show: {listed(status['kept'], shown=20)}.")
+    if options.label_column is not None:
+        classes = f" of {listed(status['classes'], shown=20)}" if status["classes"] else ""
+        say(f"Imported {counted(status['labelled'], 'label')}{classes}.")
+    if status["left_out"]:
+        _say_left_out(study.export(left_out=True))
+    say_standing(options.study, status)
+
+
+def _say_left_out(rows: "pd.DataFrame") -> None:
+    say(f"Left out {counted(len(rows), 'row')}; dal export --left-out writes the list.")
+    for row, key, cause in rows.head(ROWS_SHOWN).itertuples(index=False):
+        where = "a line" if row is None else f"row {row}"
+        named = f", id {key!r}" if isinstance(key, str) and key != str(row) else ""
+        print(f"  {one_line(f'{where}{named}: {cause}')}")

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from dal.study import Study
 
 STEERING = ("candidates", "targets", "probabilities")
-ROWS_SHOWN = 20
+REQUEST = ("strategy", "random_state", "open_set", "audit", "out", "format", "dry_run")
+FORMATS = ["label-studio"]
+ROWS_SHOWN, CELL_WIDTH = 20, 60
 
 
 def register(commands: Any) -> None:
@@ -23,6 +25,8 @@ def register(commands: Any) -> None:
     add("--strategy", metavar="NAME", default="auto", help="how to choose (default: auto)")
     add("--seed", type=whole(0), default=0, metavar="S", dest="random_state", help="default: 0")
     add("--out", metavar="FILE", help="the batch (default: STUDY-batch-001.csv and so on)")
+    add("--format", choices=FORMATS, help="write tasks for Label Studio, and their configuration")
+    add("--audit", metavar="SHARE", type=float, default=0, help="draw this share at random")
     add("--dry-run", action="store_true", help="record nothing: no row becomes pending")
     add("--candidates", metavar="FILE", help="ids of the only rows that may be chosen")
     add("--targets", metavar="FILE", help="ids of the rows to be accurate on")
@@ -33,6 +37,7 @@ def register(commands: Any) -> None:
     parser = add_command(commands, "batch", batch, "write an earlier batch again")
     parser.add_argument("--round", type=whole(1), metavar="K", help="default: the latest")
     parser.add_argument("--out", metavar="FILE", required=True, help="where to write it")
+    parser.add_argument("--format", choices=FORMATS, help="write tasks for Label Studio")
 
 
 def select(options: Namespace) -> None:
@@ -41,12 +46,9 @@ def select(options: Namespace) -> None:
 
     study, out = open_study(options), options.out
     if out is None and not options.dry_run:
-        likely = _numbered(study, study.status()["rounds"] + 1)
-        study.check_out(likely, *keywords(options, *STEERING).values())
-    chosen = keywords(
-        options, "strategy", "random_state", "open_set", "out", "dry_run", *STEERING, *CLUSTER
-    )
-    table = study.select(options.n, **chosen)
+        likely = _numbered(study, study.status()["rounds"] + 1, options.format)
+        study.check_out(likely, *keywords(options, *STEERING).values(), format=options.format)
+    table = study.select(options.n, **keywords(options, *REQUEST, *STEERING, *CLUSTER))
     if table.empty:
         say("No row is left to select, so no round was recorded.")
         say_next("see where things stand", "status", options.study)
@@ -55,31 +57,41 @@ def select(options: Namespace) -> None:
     else:
         number = table.attrs["round"]
         if out is None:
-            out = _numbered(study, number)
+            out = _numbered(study, number, options.format)
             with recorded_anyway(number):
-                study.batch(number, out=out)
-        _say_written(table, options.study, out)
+                study.batch(number, out=out, format=options.format)
+        _say_written(table, options, out)
 
 
 def batch(options: Namespace) -> None:
     """Write the batch of an earlier round as it was issued. The study does not change."""
-    table = open_study(options).batch(options.round, out=options.out)
-    _say_written(table, options.study, options.out)
+    table = open_study(options).batch(options.round, out=options.out, format=options.format)
+    _say_written(table, options, options.out)
 
 
-def _numbered(study: "Study", number: int) -> str:
-    return f"{Path(study.path).resolve().name}-batch-{number:03d}.csv"
+def _numbered(study: "Study", number: int, format: str | None) -> str:
+    return f"{Path(study.path).resolve().name}-batch-{number:03d}.{'json' if format else 'csv'}"
 
 
-def _say_written(table: "pd.DataFrame", study: str, out: str) -> None:
+def _say_written(table: "pd.DataFrame", options: Namespace, out: str) -> None:
+    from dal.formats.studio_tasks import config_path
+
     say(f"Wrote the {counted(len(table), 'row')} of round {table.attrs['round']} to {out}.")
-    say_next("fill in its label column and run", "label", study, out)
+    if options.format:
+        say(f"In Label Studio, paste {config_path(out)} as the labelling interface.")
+        say_next(
+            f"import {out} there, export the annotations and run", "label", options.study, "FILE"
+        )
+    else:
+        say_next("fill in its label column and run", "label", options.study, out)
 
 
 def _say_dry_run(table: "pd.DataFrame", out: str | None) -> None:
     if out is None:
         shown = table.drop(columns="label").head(ROWS_SHOWN)
-        texts = {name: shown[name].fillna("").map(one_line) for name in ("id", "predicted")}
+        words = shown.select_dtypes(exclude="floating").astype(object).fillna("")
+        texts = {name: column.map(one_line).str[:CELL_WIDTH] for name, column in words.items()}
+        texts["id"] = shown["id"].map(one_line)
         print(shown.assign(**texts).to_string(index=False, na_rep="", float_format="{:.3g}".format))
     where = f"they are in {out}" if out else "--out writes them all"
     say(f"A dry run chose {counted(len(table), 'row')} and recorded nothing; {where}.")

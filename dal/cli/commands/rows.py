@@ -1,4 +1,4 @@
-"""dal release and dal withdraw"""
+"""dal release, dal withdraw, dal skip and dal exclude"""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -15,6 +15,10 @@ def register(commands: Any) -> None:
     _add_rows(parser)
     parser.add_argument("--round", type=whole(1), metavar="K", help="only the rows of this round")
     _add_rows(add_command(commands, "withdraw", withdraw, "retract labels, keeping their history"))
+    _add_rows(add_command(commands, "skip", skip, 'record "cannot tell", so as not to ask again'))
+    parser = add_command(commands, "exclude", exclude, "take rows out of play")
+    _add_rows(parser)
+    parser.add_argument("--undo", action="store_true", help="bring them back")
 
 
 def release(options: Namespace) -> None:
@@ -26,10 +30,25 @@ def release(options: Namespace) -> None:
 
 
 def withdraw(options: Namespace) -> None:
-    """Retract the labels of some rows, which may then be selected again."""
+    """Retract the labels or skips of some rows, which may then be selected again."""
     study = open_study(options)
     withdrawn = study.withdraw(_rows(options))
     say(f"Withdrew {counted(len(withdrawn), 'label')}; the history keeps the old values.")
+    say_standing(options.study, study.status())
+
+
+def skip(options: Namespace) -> None:
+    """Record that nobody can tell the class of some rows. They are still predicted."""
+    study = open_study(options)
+    say(f"Skipped {counted(len(study.skip(_rows(options))), 'row')}; dal withdraw undoes that.")
+    say_standing(options.study, study.status())
+
+
+def exclude(options: Namespace) -> None:
+    """Leave some rows out of selection, training and prediction. Their labels are kept."""
+    study = open_study(options)
+    changed = study.exclude(_rows(options), undo=options.undo)
+    say(f"{'Brought back' if options.undo else 'Excluded'} {counted(len(changed), 'row')}.")
     say_standing(options.study, study.status())
 
 

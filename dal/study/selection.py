@@ -1,0 +1,129 @@
+"""One round of a study: the active picks, the audit rows among them, and its record."""
+
+import warnings
+from dataclasses import dataclass
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from dal.blocks import uniform
+from dal.errors import DalError, DalWarning
+from dal.study import rounds
+from dal.study.history import History
+from dal.study.segments import Segments
+from dal.study.steering import positions_of, probabilities_of
+from dal.study.workspace import Cluster, Workspace
+
+if TYPE_CHECKING:
+    from dal.pipeline import Pipeline
+
+# Every round records its guesses for these many rows, to tell how much the predictions change.
+WATCHED_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Request:
+    n: int
+    strategy: Any
+    random_state: int
+    open_set: str | None
+    audit: float
+    candidates: Any
+    targets: Any
+    probabilities: Any
+
+    def __post_init__(self) -> None:
+        from dal.pipeline import check_request
+
+        check_request(self.n, self.strategy, self.random_state, self.open_set)
+        if not isinstance(self.audit, Real) or not 0 <= float(self.audit) <= 1:
+            raise DalError(f"--audit is a share from 0 to 1, such as 0.2, not {self.audit!r}")
+        if self.audit and self.candidates is not None:
+            raise DalError("--audit draws from the whole pool, so it cannot go with --candidates")
+
+
+def select(work: Workspace, request: Request, dry_run: bool, cluster: Cluster) -> pd.DataFrame:
+    now, segments = work.latest()
+    options = _options(request, segments)
+    with work.computing(segments, cluster):
+        while True:
+            picks, guesses = _choose(work.pipeline(segments), now.history, request, options)
+            if dry_run or picks.empty:
+                return rounds.as_batch(picks, segments, None)
+            asked = request.strategy, request.random_state, request.n
+            if number := rounds.record(now, picks, guesses, *asked):
+                return rounds.as_batch(picks, segments, number)
+            now, segments = work.latest()
+
+
+def _options(request: Request, segments: Segments) -> dict[str, Any]:
+    return {
+        "strategy": request.strategy,
+        "random_state": request.random_state,
+        "open_set": request.open_set,
+        "candidates": positions_of(request.candidates, segments),
+        "targets": positions_of(request.targets, segments),
+        "probabilities": probabilities_of(request.probabilities, segments),
+    }
+
+
+def _choose(
+    pipeline: "Pipeline", history: History, request: Request, options: dict[str, Any]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The batch in the order of issue, and the guesses for the watched rows."""
+    n_rows, seed, number = pipeline.rows.n_rows, request.random_state, history.n_rounds + 1
+    if len(history.excluded) == n_rows:
+        raise DalError("every row is excluded; dal exclude --undo brings rows back")
+    # The audit is drawn first, or it would miss just the hard rows that the strategy takes.
+    count = max(1, round(request.audit * request.n)) if request.audit else 0
+    audited = _drawn(history.free(n_rows), count, seed, f"audit {number}")
+    picks = _active(pipeline, history, request.n - len(audited), audited, options)
+    guesses = _guesses(pipeline, history)
+    if len(audited):
+        _check_scored(history)
+        drawn = guesses.iloc[audited].assign(origin="audit", gain=np.nan, reason="audit")
+        picks = pd.concat([part for part in (picks, drawn) if len(part)], ignore_index=True)
+        order = uniform(seed, f"shuffle {number}", picks["position"].to_numpy()).argsort()
+        picks = picks.iloc[order]
+    watched = _drawn(np.arange(n_rows), WATCHED_ROWS, 0, "watched")
+    watched = np.setdiff1d(watched, np.r_[history.answered, history.excluded])
+    return picks, guesses.iloc[watched].dropna(subset="predicted")
+
+
+def _active(
+    pipeline: "Pipeline", history: History, n: int, audited: np.ndarray, options: dict[str, Any]
+) -> pd.DataFrame:
+    if not n:
+        return pd.DataFrame()
+    if len(history.excluded):
+        everything = np.arange(pipeline.rows.n_rows)
+        options = options | {
+            name: np.setdiff1d(everything if rows is None else rows, history.excluded)
+            for name, rows in options.items()
+            if name in ("candidates", "targets")
+        }
+    # Rows that nobody could label count as pending, so that their near copies are not asked next.
+    waiting = np.r_[history.pending, history.tally.skipped, history.tally.tied, audited]
+    waiting = np.setdiff1d(waiting, history.excluded)
+    return pipeline.select(history.labels, n, pending=waiting, **options).assign(origin="active")
+
+
+def _guesses(pipeline: "Pipeline", history: History) -> pd.DataFrame:
+    table = pd.DataFrame({"position": np.arange(pipeline.rows.n_rows)})
+    if not history.labels:
+        return table.assign(predicted=None, confidence=np.nan)
+    return table.join(pipeline.predict(history.labels, open_set=None)[["predicted", "confidence"]])
+
+
+def _drawn(rows: np.ndarray, count: int, seed: int, purpose: str) -> np.ndarray:
+    if not 0 < count < len(rows):
+        return rows[:count]
+    return np.sort(rows[uniform(seed, purpose, rows).argpartition(count)[:count]])
+
+
+def _check_scored(history: History) -> None:
+    if not history.labels:
+        message = "with no labels yet there is no guess to score, so this audit will not count"
+        warnings.warn(message, DalWarning, stacklevel=2)

@@ -1,0 +1,98 @@
+"""A study as tables and counts: predictions, labels, history, disagreements and status."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dal.errors import DalError
+from dal.formats.workbooks import check_fits
+from dal.study.accuracy import audit_facts
+from dal.study.history import History, decode
+from dal.study.outputs import remember_predictions
+from dal.study.segments import Segments
+from dal.study.snapshot import Snapshot
+from dal.study.workspace import Cluster, Location, Workspace
+
+
+def predictions(
+    work: Workspace, options: tuple[str, str, float], out: Location | None, cluster: Cluster
+) -> pd.DataFrame:
+    now, segments = work.latest()
+    work.check_out(out)
+    if str(out).lower().endswith(".xlsx"):
+        check_fits(now.n_rows)
+    if not now.history.labels:
+        raise DalError("there are no labels to predict from; select a batch and label it")
+    with work.computing(segments, cluster):
+        table = work.pipeline(segments).predict(now.history.labels, *options)
+    positions = np.arange(now.n_rows)
+    if len(now.history.excluded):
+        in_play = pd.Series(~np.isin(positions, now.history.excluded))
+        guesses = table.drop(columns="novel").where(in_play, axis=0)
+        table = table.assign(**guesses, novel=table["novel"] & in_play)
+    table.insert(0, "id", segments.ids_of(positions))
+    table = work.deliver(segments.with_kept(table, positions), out)
+    if out is not None:
+        remember_predictions(out, now)
+    return table
+
+
+def labels(history: History, segments: Segments) -> pd.DataFrame:
+    positions = np.fromiter(history.labels, np.int64)
+    values = pd.Series(list(history.labels.values()), dtype=object)
+    table = pd.DataFrame({"id": segments.ids_of(positions), "label": values})
+    return segments.with_kept(table, positions)
+
+
+def all_events(history: History, segments: Segments) -> pd.DataFrame:
+    events = history.events
+    table = {
+        "id": segments.ids_of(events["position"].to_numpy()),
+        "label": pd.Series(decode(events["value"]), dtype=object),
+        "given_as": pd.Series(decode(events["given"]), dtype=object),
+    }
+    return pd.concat(
+        [pd.DataFrame(table), events.drop(columns=["position", "value", "given"])], axis=1
+    )
+
+
+def disagreements(history: History, segments: Segments) -> pd.DataFrame:
+    """Shaped like a batch, so that filling in `label` and importing it settles a row."""
+    positions = np.setdiff1d(history.tally.disputed, history.excluded)
+    votes = history.tally.votes
+    votes = votes[votes["position"].isin(positions)]
+    said = votes["annotator"] + ": " + pd.Series(decode(votes["value"], str), votes.index, "str")
+    table = {
+        "id": segments.ids_of(positions),
+        "label": pd.Series([None] * len(positions), dtype=object),
+        "current": pd.Series([history.labels.get(row) for row in positions.tolist()], dtype=object),
+        "votes": said.groupby(votes["position"]).agg("; ".join).astype("str").array,
+    }
+    return segments.with_kept(pd.DataFrame(table), positions)
+
+
+def status(now: Snapshot) -> dict[str, Any]:
+    history = now.history
+
+    def in_play(rows: np.ndarray) -> int:
+        return len(np.setdiff1d(rows, history.excluded))
+
+    return {
+        "rows": now.n_rows,
+        "labelled": len(history.labels),
+        "pending": len(history.pending),
+        "free": len(history.free(now.n_rows)),
+        "skipped": in_play(history.tally.skipped),
+        "disputed": in_play(history.tally.disputed),
+        "tied": in_play(history.tally.tied),
+        "excluded": len(history.excluded),
+        "rounds": history.n_rounds,
+        "classes": dict(Counter(history.labels.values()).most_common()),
+        "declared": now.manifest["classes"],
+        "found": history.first_seen(),
+        **audit_facts(history),
+        "task": now.manifest["task"],
+        **now.manifest["pool"],
+    }

@@ -1,0 +1,75 @@
+"""What every call on a study needs: its latest state, its pipeline, and a safe way to write out."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypedDict
+
+import pandas as pd
+
+from dal.blocks.cluster import check_workers_see, connected
+from dal.formats import write_table
+from dal.formats.studio_tasks import write_tasks
+from dal.store import Folder
+from dal.study.outputs import check_out
+from dal.study.segments import Segments
+from dal.study.snapshot import CACHE, Snapshot
+
+if TYPE_CHECKING:
+    from dal.pipeline import Pipeline
+
+Location = str | os.PathLike[str]
+
+
+class Cluster(TypedDict, total=False):
+    """Where to compute. With none of these: on the current Dask client, or else on threads."""
+
+    scheduler: str | None
+    scheduler_file: Location | None
+    workers: int | None
+    memory_limit: str | int | None
+
+
+class Workspace:
+    """Keeps the ids and the pipeline from call to call, while the segments stay the same."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self._segments: Segments | None = None
+        self._pipeline: tuple[str, Pipeline] | None = None
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot.latest(self.folder)
+
+    def latest(self) -> tuple[Snapshot, Segments]:
+        now = self.snapshot()
+        if self._segments is None or self._segments.key != Segments.key_of(now):
+            self._segments = Segments(now)
+        return now, self._segments
+
+    def pipeline(self, segments: Segments) -> "Pipeline":
+        from dal.pipeline import Pipeline, Scaling
+
+        if self._pipeline is None or self._pipeline[0] != segments.key:
+            scaling, cache = Scaling.from_arrays(segments.scaling()), self.folder / CACHE
+            pipeline = Pipeline(segments.rows(), scaling, cache=cache, pool_key=segments.key)
+            self._pipeline = segments.key, pipeline
+        return self._pipeline[1]
+
+    @contextmanager
+    def computing(self, segments: Segments, cluster: Cluster) -> Iterator[None]:
+        with connected(**cluster):
+            check_workers_see(segments.folders[-1].path, f"the study {self.folder.path}")
+            yield
+
+    def check_out(self, out: Location | None, *inputs: Any, format: str | None = None) -> None:
+        now, segments = self.latest()
+        check_out(out, format, inputs, now, segments.ids)
+
+    def deliver(
+        self, table: pd.DataFrame, out: Location | None, format: str | None = None
+    ) -> pd.DataFrame:
+        self.check_out(out, format=format)  # somebody may have saved labels there in the meantime
+        if out is not None:
+            (write_tasks if format else write_table)(table, out, self.snapshot().menu)
+        return table
