@@ -3,6 +3,7 @@
 from abc import abstractmethod
 
 import numpy as np
+from scipy import sparse
 
 from dal.blocks import Blocks
 from dal.graph import Space, nearest
@@ -39,7 +40,9 @@ class _OnGraph(SemiSupervised):
         index, squares = map(np.concatenate, zip(*found, strict=True))
         weights = self._weighting(np.sqrt(squares)).astype(np.float64)
         weights[squares[:, 0] == 0, 1:] = 0  # a row of the pool keeps its own result
-        return sum(w[:, None] * self._shares[i] for w, i in zip(weights.T, index.T, strict=True))
+        starts = np.arange(0, index.size + 1, index.shape[1])
+        shape = len(index), len(self._nodes)
+        return sparse.csr_array((weights.ravel(), index.ravel(), starts), shape) @ self._shares
 
 
 class Auto(_OnGraph):

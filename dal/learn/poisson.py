@@ -4,7 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from dal.blocks import Blocks
-from dal.graph import Space
+from dal.graph import Graph, Space
+from dal.graph.weights import HeatWeights, symmetrise
 from dal.learn.harmonic import tolerance, unreached
 from dal.learn.propagation import MAX_STEPS, Field
 from dal.learn.scores import Guesses, Labelled, Scores, guess_in_groups
@@ -41,14 +42,15 @@ class PoissonEquation:
     """A piece is a component with a label. The nodes of all the others form one last piece."""
 
     def __init__(self, space: Space, labelled: Labelled) -> None:
-        self._labelled, self._degrees = labelled, space.graph.degrees
+        graph = _with_labels_attached(space, labelled)
+        self._labelled, self._degrees = labelled, graph.degrees
         known, of_label = np.unique(space.components[labelled.nodes], return_inverse=True)
         held, self._n_pieces = unreached(space, labelled), len(known) + 1
         pieces = np.where(held, len(known), np.searchsorted(known, space.components))
         self.pieces = self._degrees.split(pieces.astype(np.int32)).persist()
         # u is fixed only up to a constant, so each piece holds one of its labels at zero.
         held[labelled.nodes[np.unique(of_label, return_index=True)[1]]] = True
-        self._field = Field(space.graph, held)
+        self._field = Field(graph, held)
         # For each piece, the share of its labels that each class has.
         cells = 1 / np.bincount(of_label)[of_label], (of_label, labelled.classes)
         self.shares = sparse.csr_array(cells, (self._n_pieces, labelled.n_classes))
@@ -60,6 +62,17 @@ class PoissonEquation:
         values = self._field.solve(sources, tol, max_steps).values
         sums = values.map(_weighted_sums, self._degrees, self.pieces, self._n_pieces).summed()
         return values.map(_centred, self.pieces, sums)
+
+
+def _with_labels_attached(space: Space, labelled: Labelled) -> Graph:
+    """A wild row's edges fade, and a label there would make a spike that drowns all the others."""
+    neighbours = space.neighbours.persist()
+    weighting, lengths = HeatWeights(neighbours), neighbours.field("distance").take(labelled.nodes)
+    longest = lengths.max(initial=0, where=np.isfinite(lengths))
+    if longest <= weighting.reach:
+        return space.graph
+    weighting.reach = longest
+    return Graph(symmetrise(neighbours, weighting))
 
 
 def _sources(

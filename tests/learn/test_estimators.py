@@ -58,6 +58,14 @@ def test_unlabelled_rows_carry_two_labels_round_the_moons(kind):
     assert (kind().fit(rows, y).transduction_ == truth).mean() > 0.97
 
 
+@every_kind
+@pytest.mark.parametrize("n_wild", [1, 4])
+def test_a_label_on_a_wild_row_leaves_the_others_right(kind, n_wild):
+    rows = np.vstack([1e6 + X[:n_wild], X])
+    y = np.concatenate([[0], [-1] * (n_wild - 1), Y]).astype(int)
+    assert (kind().fit(rows, y).transduction_[n_wild:] == TRUTH).mean() > 0.9
+
+
 def test_frames_and_dask_arrays_give_the_same_result():
     expected = Harmonic().fit(X, Y).label_distributions_
     frame = pd.DataFrame(X, columns=list("abcd"))
