@@ -31,11 +31,19 @@ def auto_novelty(space: Space, labelled: Labelled, distance: np.ndarray) -> Nove
             remoteness(space, labelled, distance),
             isolation(space),
         ]
-    signs = [_standardised(sign, labelled.nodes) for sign in signs]
-    # Active selection leaves easy regions bare of labels too, but the model has no doubt there.
-    large = np.clip(_unknown_share(signs[0] + signs[1], labelled.nodes) / LARGE_SHARE, 0, 1)
+    score = _combined([_standardised(sign, labelled.nodes) for sign in signs], labelled.nodes)
+    return Novelty.of(space, labelled, distance, score)
+
+
+def _combined(signs: list[np.ndarray], labelled_nodes: np.ndarray) -> np.ndarray:
+    scarce, doubtful, remote, isolated = signs
+    # Active selection leaves easy regions bare of labels too, so scarcity counts only as far as
+    # the row also looks strange.
+    strange = np.maximum(doubtful, remote)
+    scarce = np.minimum(scarce, 2 + 4 * strange)
+    large = np.clip(_unknown_share(np.minimum(scarce, strange), labelled_nodes) / LARGE_SHARE, 0, 1)
     weights = large * FOR_LARGE_CLASSES + (1 - large) * FOR_RARE_CLASSES
-    return Novelty.of(space, labelled, distance, np.einsum("s,sn->n", weights, signs))
+    return np.einsum("s,sn->n", weights, [scarce, doubtful, remote, isolated])
 
 
 def _standardised(sign: np.ndarray, labelled_nodes: np.ndarray) -> np.ndarray:

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from dal.blocks import Blocks, strips
+from dal.blocks import Blocks, evenly_spaced, strips
 from dal.graph import Space, squared_norms
 from dal.kernels import FeatureMap, Kernel, choose_kernel, nystroem
 from dal.learn import Labelled
-from dal.openset.labels import folds, share_of_each_class
+from dal.openset.labels import folds
 from dal.openset.reach import gaps_between
 
 # Rows are of unit median length, so this is about the shortest distance that float32 resolves.
@@ -17,7 +17,7 @@ FOLDS, WALK_STEPS, BLUR_STEPS = 7, 10, 6
 LEAST_MASS = 0.02
 WIDTH, RIDGE = 2.0, 0.1
 # Landmarks are fewer for a large pool, so that it takes about this many kernel values.
-KERNEL_VALUES, FEWEST_LANDMARKS, MOST_LANDMARKS = 250_000_000, 250, 1000
+KERNEL_VALUES, FEWEST_LANDMARKS, MOST_LANDMARKS = 400_000_000, 300, 600
 
 
 def remoteness(space: Space, labelled: Labelled, distance: np.ndarray) -> np.ndarray:
@@ -56,9 +56,8 @@ def doubt(space: Space, labelled: Labelled) -> np.ndarray:
     With leverage hᵢ and fitted value fᵢ, leaving row i out gives (fᵢ - hᵢ yᵢ) / (1 - hᵢ).
     """
     rows = space.features.take(labelled.nodes)
-    count = np.clip(KERNEL_VALUES // space.layout.n_nodes, FEWEST_LANDMARKS, MOST_LANDMARKS)
     kernel = Kernel("rbf", WIDTH * choose_kernel(space.features, space.scaling).gamma)
-    feature_map = nystroem(kernel, rows[share_of_each_class(labelled.classes, int(count))])
+    feature_map = nystroem(kernel, space.features.take(_landmarks(space, labelled)))
     features = feature_map(rows)
     factor = np.linalg.cholesky(features.T @ features + RIDGE * np.eye(feature_map.rank))
     whitened = solve_triangular(factor.astype(np.float32), features.T, lower=True).T
@@ -71,6 +70,17 @@ def doubt(space: Space, labelled: Labelled) -> np.ndarray:
         fitted[np.arange(len(fitted)), labelled.classes[strip]] -= leverage
         best[labelled.nodes[strip]] = fitted.max(axis=1) / (1 - leverage)
     return 1 - best.clip(0, 1)
+
+
+def _landmarks(space: Space, labelled: Labelled) -> np.ndarray:
+    """A sample of the pool, and a label of each class so that the rare ones are covered.
+
+    A sample of the labels would fit them better than other rows, and so raise the false alarms.
+    """
+    n_nodes = space.layout.n_nodes
+    count = min(MOST_LANDMARKS, max(FEWEST_LANDMARKS, KERNEL_VALUES // n_nodes))
+    firsts = labelled.nodes[np.unique(labelled.classes, return_index=True)[1]]
+    return np.union1d(evenly_spaced(n_nodes, count), firsts[evenly_spaced(len(firsts), count)])
 
 
 def _mean_length(distance: np.ndarray) -> np.ndarray:

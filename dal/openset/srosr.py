@@ -80,7 +80,7 @@ def _score(coded: np.ndarray, examples: np.ndarray, n_classes: int) -> np.ndarra
         return score
     well_labelled = np.flatnonzero(np.bincount(examples["best"]) >= FEWEST_FOR_OWN_TAIL)
     for field, weight in (("residual", 1.0), ("rivalry", OTHERS_WEIGHT)):
-        tails = np.tile(Pareto.of_highest(examples[field], TAIL), (n_classes, 1))
+        tails = np.array([Pareto.of_highest(examples[field], TAIL)]).repeat(n_classes, axis=0)
         for name in well_labelled:
             tails[name] = Pareto.of_highest(examples[field][examples["best"] == name], TAIL)
         score += weight * Pareto(*tails[coded["best"]].T).cdf(coded[field])
