@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numba
 import numpy as np
+import pandas as pd
 
 from dal.blocks import Blocks, Routes, block_rows, even_sizes, evenly_spaced, spans, waves
 from dal.graph.clusters import closest, even_centres
@@ -24,6 +25,7 @@ class Layout:
 
     node_of_row: np.ndarray
     first_row: np.ndarray  # for each node, the lowest position among its copies
+    hashes: np.ndarray  # of each node's row
     sizes: np.ndarray  # nodes in each block
     centres: np.ndarray  # of each block
 
@@ -37,31 +39,49 @@ class Layout:
         return np.bincount(self.node_of_row, minlength=self.n_nodes).astype(np.int32)
 
 
-def lay_out(rows: Blocks, n_columns: int) -> dict[str, np.ndarray]:
-    """The fields of a `Layout`. They depend on the rows alone, not on how those are blocked."""
+def lay_out(rows: Blocks, n_columns: int) -> Layout:
+    """The layout depends on the rows alone, not on how they are blocked."""
     hashes = rows.map(_hash_rows).gather()
-    _, first_row, copy_of = np.unique(hashes, return_index=True, return_inverse=True)
-    target = min(block_rows(n_columns), max(SMALLEST_BLOCK, -(-len(first_row) // FEWEST_BLOCKS)))
+    first_row, copy_of = _distinct(hashes)
+    target = _block_nodes(len(first_row), n_columns)
     if len(first_row) <= target:
         cluster, centres = np.zeros(len(first_row), np.int32), np.zeros((1, n_columns), np.float32)
-        order = np.argsort(first_row)
+        order = np.arange(len(first_row))
     else:
-        centres, leaf_centres = _hierarchy(rows, np.sort(first_row), n_columns, target)
+        centres, leaf_centres = _hierarchy(rows, first_row, n_columns, target)
         cluster, leaf = rows.map(_assign, centres, leaf_centres).gather()[first_row].T
-        order = np.lexsort((first_row, leaf, cluster))
+        order = np.lexsort((leaf, cluster))
     # Rows that k-means cannot tell apart must not make one huge block.
-    pieces = [
-        even_sizes(size, 2 * target) if size else []
-        for size in np.bincount(cluster, minlength=len(centres))
-    ]
-    node = np.empty(len(order), np.int32)
-    node[order] = np.arange(len(order))
-    return {
-        "node_of_row": node[copy_of],
-        "first_row": first_row[order].astype(np.int32),
-        "sizes": np.array([size for piece in pieces for size in piece]),
-        "centres": np.repeat(centres, [len(piece) for piece in pieces], axis=0),
-    }
+    sizes = np.bincount(cluster, minlength=len(centres))
+    pieces = [even_sizes(size, 2 * target) if size else [] for size in sizes]
+    return Layout(
+        node_of_row=_inverse(order)[copy_of],
+        first_row=first_row[order],
+        hashes=hashes[first_row[order]],
+        sizes=np.array([size for piece in pieces for size in piece]),
+        centres=np.repeat(centres, [len(piece) for piece in pieces], axis=0),
+    )
+
+
+def grow(earlier: Layout, rows: Blocks) -> Layout:
+    """Put each new node at the end of its nearest block. Once one is too large, lay out anew."""
+    n_earlier, n_columns = len(earlier.node_of_row), earlier.centres.shape[1]
+    appended = rows[int(np.searchsorted(rows.starts, n_earlier)) :].persist()
+    hashes = np.concatenate([earlier.hashes, appended.map(_hash_rows).gather()])
+    first, copy_of = _distinct(hashes)  # the earlier nodes keep their numbers
+    fresh = first[earlier.n_nodes :] - earlier.n_nodes
+    homes = appended.map(closest, earlier.centres).gather()[fresh]
+    block = np.append(np.repeat(np.arange(len(earlier.sizes)), earlier.sizes), homes)
+    sizes, order = np.bincount(block), np.argsort(block, kind="stable")
+    if sizes.max() > 2 * _block_nodes(len(first), n_columns):
+        return lay_out(rows, n_columns)
+    return Layout(
+        node_of_row=_inverse(order)[np.append(earlier.node_of_row, copy_of[earlier.n_nodes :])],
+        first_row=np.append(earlier.first_row, n_earlier + fresh)[order],
+        hashes=hashes[first[order]],
+        sizes=sizes,
+        centres=earlier.centres,
+    )
 
 
 def in_partition_order(rows: Blocks, layout: Layout) -> Iterator[Blocks]:
@@ -71,6 +91,23 @@ def in_partition_order(rows: Blocks, layout: Layout) -> Iterator[Blocks]:
     for wave in waves(len(positions), int(layout.sizes.mean()) * layout.centres.shape[1] // 2):
         routes = Routes(positions[wave].map(np.sort), rows)
         yield positions[wave].map(_arrange, routes.fetch(rows))
+
+
+def _block_nodes(n_nodes: int, n_columns: int) -> int:
+    return min(block_rows(n_columns), max(SMALLEST_BLOCK, -(-n_nodes // FEWEST_BLOCKS)))
+
+
+def _distinct(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each distinct value first stands, rising; and for every value, which of those it is."""
+    copy_of = pd.factorize(hashes)[0]
+    is_first = np.diff(np.maximum.accumulate(copy_of), prepend=-1) > 0
+    return np.flatnonzero(is_first).astype(np.int32), copy_of
+
+
+def _inverse(order: np.ndarray) -> np.ndarray:
+    places = np.empty(len(order), np.int32)
+    places[order] = np.arange(len(order))
+    return places
 
 
 def _hierarchy(

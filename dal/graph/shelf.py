@@ -21,6 +21,9 @@ class Shelf:
         """The shelf for things that also depend on these inputs."""
         return self
 
+    def has(self, name: str) -> bool:
+        return False
+
     def blocks(self, name: str, build: Callable[[], Iterable[Blocks]]) -> Blocks:
         """The blocks that `build` yields, a wave at a time. Each is an array or a dict of them."""
         return Blocks.chain([wave.persist() for wave in build()])

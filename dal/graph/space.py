@@ -7,7 +7,8 @@ import numpy as np
 
 from dal.blocks import Blocks, waves
 from dal.graph.distances import squared_norms
-from dal.graph.layout import Layout, in_partition_order, lay_out
+from dal.graph.growth import extend_neighbours
+from dal.graph.layout import Layout, grow, in_partition_order, lay_out
 from dal.graph.neighbours import find_neighbours, is_small
 from dal.graph.scaling import Scaling
 from dal.graph.shelf import Arrays, Shelf, held
@@ -15,21 +16,35 @@ from dal.graph.smoothing import STEPS, smooth
 from dal.graph.weights import Graph, HeatWeights, symmetrise
 from dal.progress import stage
 
+# Past this growth a new search is quicker than an extension.
+MOST_GROWTH = 1.15
+
 
 class Space:
-    """`rows` are the scaled rows in pool order. All other blocks hold nodes (see `Layout`)."""
+    """`rows` are the scaled rows in pool order. All other blocks hold nodes (see `Layout`).
+
+    `earlier` is the space of the first few blocks of `rows`. Its graph is extended, not rebuilt.
+    """
 
     def __init__(
-        self, rows: Blocks, scaling: Scaling, shelf: Shelf | None = None, n_neighbors: int = 10
+        self,
+        rows: Blocks,
+        scaling: Scaling,
+        shelf: Shelf | None = None,
+        n_neighbors: int = 10,
+        earlier: "Space | None" = None,
     ) -> None:
         self.rows, self.scaling, self._pool_shelf = rows, scaling, shelf or Shelf()
         self.n_neighbors, self.n_columns = n_neighbors, len(scaling.offset)
+        self._earlier = earlier
 
     @cached_property
     def layout(self) -> Layout:
         def build() -> Arrays:
             with stage("Partitioning the rows", passes=4):
-                return lay_out(held(self.rows, self.n_columns), self.n_columns)
+                if self._earlier:
+                    return vars(grow(self._earlier.layout, self.rows))
+                return vars(lay_out(held(self.rows, self.n_columns), self.n_columns))
 
         return Layout(**self._pool_shelf.arrays("layout", build))
 
@@ -52,14 +67,25 @@ class Space:
     @cached_property
     def neighbours(self) -> Blocks:
         """Each block is a dict of `index` (node numbers) and `distance`, nearest first."""
+        return self.shelf.blocks(f"neighbours-{self.n_neighbors}", self._search)
 
-        def build() -> Iterator[Blocks]:
-            features, exact = self.features, is_small(self.layout.n_nodes, self.n_columns)
-            note = "" if exact else " (the first run on a machine compiles for a minute or two)"
-            with stage(f"Finding neighbours{note}", passes=1 if exact else 3):
-                yield find_neighbours(features, self.layout.centres, self.n_neighbors)
+    def has_neighbours(self) -> bool:
+        """Whether they are on the shelf already."""
+        return self._pool_shelf.has("layout") and self.shelf.has(f"neighbours-{self.n_neighbors}")
 
-        return self.shelf.blocks(f"neighbours-{self.n_neighbors}", build)
+    def _search(self) -> Iterator[Blocks]:
+        old, layout, k = self._earlier, self.layout, self.n_neighbors
+        exact = is_small(layout.n_nodes, self.n_columns)
+        if old and not exact and layout.n_nodes <= MOST_GROWTH * old.layout.n_nodes:
+            with stage("Extending the graph", passes=3):
+                yield extend_neighbours(
+                    old.neighbours, old.features, old.layout, self.rows, layout, k
+                )
+            return
+        features = self.features
+        note = "" if exact else " (the first run on a machine compiles for a minute or two)"
+        with stage(f"Finding neighbours{note}", passes=1 if exact else 3):
+            yield find_neighbours(features, layout.centres, k)
 
     @cached_property
     def graph(self) -> Graph:

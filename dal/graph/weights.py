@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from dal.blocks import Blocks, Inbox, Routes, by_owner
-from dal.graph.neighbours import Neighbours
+from dal.graph.lists import Neighbours
 
 Edges = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, columns, weights
 # A CSR block (`data`, `indices`, `indptr`). Its columns are its own rows, then its `outside` rows.

@@ -31,6 +31,9 @@ class Cache(Shelf):
             digest.update(hashlib.sha256(content).digest())
         return Cache(self.folder, digest.hexdigest())
 
+    def has(self, name: str) -> bool:
+        return (self._place(name) / RECORD).exists()
+
     def blocks(self, name: str, build: Callable[[], Iterable[Blocks]]) -> Blocks:
         def write(attempt: Folder) -> list[Any]:
             return [write_blocks(attempt / str(i), wave) for i, wave in enumerate(build())]
@@ -48,8 +51,11 @@ class Cache(Shelf):
             (self.folder / inside.split("/")[0] / RECORD).remove()
         return inside != damage.path
 
+    def _place(self, name: str) -> Folder:
+        return self.folder / f"{name}-{self.within(name, _code_digest()).key[:20]}"
+
     def _entry(self, name: str, write: Callable[[Folder], Any]) -> tuple[Folder, Any]:
-        entry = self.folder / f"{name}-{self.within(name, _code_digest()).key[:20]}"
+        entry = self._place(name)
         if not (entry / RECORD).exists():
             attempt, published = uuid4().hex, False
             try:

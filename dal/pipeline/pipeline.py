@@ -30,15 +30,31 @@ Labels = Mapping[int, Hashable]
 
 
 class Pipeline:
-    """Rows are named by position. Derived arrays go to the `cache` folder, or stay in memory."""
+    """Rows are named by position. Derived arrays go to the `cache` folder, or stay in memory.
+
+    `earlier` has the `pool_key` and the number of rows that the pool had before each append.
+    """
 
     def __init__(
-        self, rows: Blocks, scaling: Scaling, cache: Folder | None = None, pool_key: str = ""
+        self,
+        rows: Blocks,
+        scaling: Scaling,
+        cache: Folder | None = None,
+        pool_key: str = "",
+        earlier: Mapping[str, int] | None = None,
     ) -> None:
-        self.rows, self.scaling = rows, scaling
+        self.rows, self.scaling, self._earlier = rows, scaling, earlier or {}
         self._cache = Cache(cache, pool_key) if cache else None
-        self._space = Space(rows, scaling, self._cache)
+        self._built: Space | None = None
         self._latest: tuple[Labels, Fit] | None = None
+
+    @property
+    def space(self) -> Space:
+        if self._built is None:
+            self._built = Space(self.rows, self.scaling, self._cache, earlier=self._earlier_space())
+        return self._built
+
+    _space = space
 
     def select(
         self,
@@ -109,7 +125,7 @@ class Pipeline:
     def warm(self) -> None:
         """Build now what every round needs, so that copies of this pipeline share it."""
         with one_blas_thread():
-            _ = self._space.joined, self._space.components
+            _ = self.space.joined, self.space.components
 
     def _run(self, work: Callable[[Fit], pd.DataFrame], labels: Labels, model: str) -> pd.DataFrame:
         """Do the work, rebuilding any derived array that turns out to be damaged."""
@@ -122,9 +138,18 @@ class Pipeline:
                 if damage.path in mended or not (self._cache and self._cache.discard(damage)):
                     raise
                 mended.add(damage.path)
-                self._space, self._latest = Space(self.rows, self.scaling, self._cache), None
+                self._built = self._latest = None
+
+    def _earlier_space(self) -> Space | None:
+        """The pool as it last was when its graph was built, if the cache still has that."""
+        for key, n_rows in sorted(self._earlier.items(), key=lambda item: -item[1]):
+            rows = self.rows[: int(np.searchsorted(self.rows.starts, n_rows))]
+            space = Space(rows, self.scaling, self._cache and Cache(self._cache.folder, key))
+            if space.has_neighbours():
+                return space
+        return None
 
     def _fit(self, labels: Labels, model: str) -> Fit:
         if not (self._latest and self._latest[0] == labels and self._latest[1].model == model):
-            self._latest = dict(labels), Fit(self._space, labels, model)
+            self._latest = dict(labels), Fit(self.space, labels, model)
         return self._latest[1]

@@ -102,3 +102,27 @@ def test_partitioned_search_finds_nearly_all_true_neighbours(monkeypatch):
     lengths = np.linalg.norm(nodes[found] - nodes[:, None], axis=2)
     assert np.allclose(space.neighbours.field("distance").gather(), lengths, atol=1e-4)
     assert np.array_equal(space_of(X).neighbours.field("index").gather(), found)
+
+
+@pytest.mark.parametrize("crowded", [False, True], ids=["spread out", "in one place"])
+def test_an_extended_graph_finds_the_neighbours_of_old_and_new_rows(monkeypatch, crowded):
+    monkeypatch.setattr("dal.graph.layout.SMALLEST_BLOCK", 100)
+    monkeypatch.setattr("dal.graph.layout.FEWEST_BLOCKS", 20)
+    rng = np.random.default_rng(0)
+    space = space_of(rng.normal(size=(3000, 6)))
+    blocks_before, _ = len(space.features), space.neighbours
+    monkeypatch.setattr("dal.graph.neighbours.EXACT_WORK", 0)
+    monkeypatch.setattr("dal.graph.space.find_neighbours", None)
+    for _ in range(3):
+        new = space.scaling.apply(rng.normal(size=(300, 6)) * (0.1 if crowded else 1))
+        copies = np.vstack([new[:5], space.rows.gather()[:5]])
+        rows = Blocks.chain([space.rows, Blocks.of([new, copies])])
+        space = Space(rows, space.scaling, earlier=space)
+    nodes, layout = space.features.gather(), space.layout
+    assert layout.n_nodes == 3900 and np.array_equal(nodes[layout.node_of_row], rows.gather())
+    assert layout.sizes.max() <= 2 * 195
+    assert crowded or len(layout.sizes) == blocks_before
+    truth = NearestNeighbors(n_neighbors=10).fit(nodes).kneighbors(return_distance=False)
+    found = (space.neighbours.field("index").gather()[:, :, None] == truth[:, None, :]).any(axis=1)
+    old = layout.first_row < 3000
+    assert found[old].mean() > 0.97 and found[~old].mean() > 0.9
