@@ -52,7 +52,7 @@ def survivors(rows: np.ndarray, spectrum: np.ndarray, noise: float, n: int) -> n
             break
         hessian = beta_system(rows[kept], spectrum, noise)
         factors = _beta_step(hessian, pressure * float(np.median(hessian.sum(axis=1))))
-        count = max(n, np.count_nonzero(factors), int((1 - MOST_DROPPED) * len(kept)))
+        count = max(n, int(np.count_nonzero(factors)), int((1 - MOST_DROPPED) * len(kept)))
         pressure *= 2 if count > (1 - MOST_DROPPED / 2) * len(kept) else 1
         kept = kept[np.sort(np.lexsort((-hessian.sum(axis=1), -factors))[:count])]
     return kept

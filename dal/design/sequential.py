@@ -11,7 +11,7 @@ from dal.graph import squared_norms
 
 # A shortlist is the best rows of a pass and, since those are often alike, a draw by gain.
 BEST_ROWS, DRAWN_ROWS = 2048, 2048
-FEWEST_PER_PASS = 64
+FEWEST_PER_PASS = 80
 
 
 class Selection:
@@ -41,7 +41,7 @@ class Selection:
                 shortlist = np.union1d(best, self.drawn(gains, DRAWN_ROWS))
                 # The more is known, the less one pick changes the others' gains.
                 known = len(self._picked) + int(self.region.nodes.taken.sum())
-                most = max(FEWEST_PER_PASS, known // 2)
+                most = max(FEWEST_PER_PASS, known // 12)
             self.add_from(shortlist, most, reason)
 
     def add_from(self, shortlist: np.ndarray, most: int, reason: str) -> int:
@@ -50,7 +50,8 @@ class Selection:
         rows, radius = self.region.rows.take(shortlist), self.region.radius
         coordinates, near = self.posterior.coordinates(shortlist), near_copies(rows, radius)
         free, most = gaps_to(rows, self._picked) >= radius, min(most, self.wanted)
-        greedy, picks, gains = _Greedy(coordinates, self.posterior), [], []
+        greedy, gains = _Greedy(coordinates, self.posterior), []
+        picks: list[int] = []
         while len(picks) < most and free.any():
             scores = np.where(free, greedy.gains(), -1)
             picks.append(pick := first_best(scores))
