@@ -87,7 +87,7 @@ def _download(name: str, revision: str | None) -> Path:
         with disable_progress_bars():
             return Path(snapshot_download(name, revision=revision, allow_patterns=wanted))
     except Exception as error:  # the client's errors have no common base
-        cause = str(error).strip().splitlines()[0]
+        cause = str(error).strip().partition("\n")[0]
         raise DalError(
             f"the encoder {name} is not a folder, and the model hub did not give it: {cause}"
         ) from None

@@ -31,6 +31,14 @@ class OnnxModel:
     """Threads may share one."""
 
     def __init__(self, files: EncoderFiles) -> None:
+        try:
+            self._load(files)
+            self.n_columns = self._run(np.array([self._tokens("a")], np.int64)).shape[1]
+        except Exception as error:  # neither library has a narrower base for its errors
+            cause = " ".join(str(error).split())
+            raise DalError(f"the encoder in {files.folder} cannot be loaded: {cause}") from None
+
+    def _load(self, files: EncoderFiles) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, on import
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
@@ -38,22 +46,15 @@ class OnnxModel:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
-        self._pool = look_up("pooling of the encoder", files.pooling, POOLINGS)
+        self._pool = look_up("pooling", files.pooling, POOLINGS)
         self._truncation = Truncation(files.most_tokens)
-        try:
-            self._tokenizer = Tokenizer.from_file(str(files.folder / TOKENIZER)).compile()
-            self._session = onnxruntime.InferenceSession(
-                files.model, options, providers=["CPUExecutionProvider"]
-            )
-        except Exception as error:  # neither library has a narrower base for its errors
-            cause = str(error).strip().splitlines()[0]
-            raise DalError(f"the encoder in {files.folder} cannot be loaded: {cause}") from None
+        self._tokenizer = Tokenizer.from_file(str(files.folder / TOKENIZER)).compile()
+        self._session = onnxruntime.InferenceSession(files.model, options, ["CPUExecutionProvider"])
         inputs = [given.name for given in self._session.get_inputs()]
-        self._inputs = {name: look_up("input of the encoder", name, INPUTS) for name in inputs}
+        self._inputs = {name: look_up("input", name, INPUTS) for name in inputs}
         outputs = [given.name for given in self._session.get_outputs()]
         self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
         self._batch_tokens = 1 if _quantises_by_batch(files) else BATCH_TOKENS
-        self.n_columns = self._run(np.array([self._tokens("a")], np.int64)).shape[1]
 
     def embed(self, texts: list[str]) -> np.ndarray:
         """Rows of unit length, and zeros for blank texts."""

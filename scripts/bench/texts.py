@@ -86,7 +86,7 @@ def accuracies(study: Path, truth: np.ndarray, seed: int) -> list[float]:
     order = np.random.default_rng(seed).permutation(len(truth))
     opened, found = dal.Study.open(study), []
     for count in LABELS:
-        opened.label({int(row): int(truth[row]) for row in order[:count]})
+        opened.label({int(row): int(truth[row]) for row in order[:count]}, restore=True)
         predicted = opened.predict()["predicted"].to_numpy()
         found.append(float((predicted == truth)[order[count:]].mean()))
     opened.withdraw(order[: LABELS[-1]].tolist())

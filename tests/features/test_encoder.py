@@ -102,6 +102,16 @@ def test_neither_blocks_nor_company_change_a_bit(monkeypatch):
 
 
 @needs_extra
+def test_company_does_not_change_a_quantised_models_features(folder):
+    from huggingface_hub import hf_hub_download
+
+    (folder / "model.onnx").unlink()
+    (folder / "model.onnx").symlink_to(hf_hub_download(MODEL, "onnx/model_quantized.onnx"))
+    texts = ["the cat sat", "a late refund", "no sound now", "one more thing"]
+    assert np.array_equal(embedded(folder, texts)[:1], embedded(folder, texts[:1]))
+
+
+@needs_extra
 @pytest.mark.parametrize("changed", ["tokenizer.json", "model.onnx_data", "pooling"])
 def test_later_rows_are_refused_once_the_model_has_changed(folder, changed):
     arrays = fit_text(blocks_of(TEXTS), str(folder)).as_arrays()
