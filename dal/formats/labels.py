@@ -1,7 +1,7 @@
 """People's answers."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
@@ -28,6 +28,7 @@ class Answer(NamedTuple):
 
 @dataclass(frozen=True)
 class Answers:
+    source: object
     given: list[Answer]
     # The ids of the rows that were left empty.
     unanswered: list[Any]
@@ -36,10 +37,10 @@ class Answers:
 
 
 def read_answers(source: Any, *, id_column: str = "id", label_column: str = "label") -> Answers:
-    """One answer for each id and annotator, from a mapping, a table or a Label Studio export."""
+    """From a mapping, a table or a Label Studio export."""
     name = source if isinstance(source, str | os.PathLike) else "the table of labels"
     if isinstance(source, Mapping | pd.Series):
-        return Answers(*_sorted_out((Answer(*pair) for pair in source.items()), name), False)
+        return Answers(name, *_sorted_out((Answer(*pair) for pair in source.items()), name), False)
     if name is source:
         keys = (id_column, label_column, TASK_ID, NEW_LABEL, "annotator")
         source = read_table(Path(source), keys=keys)
@@ -52,17 +53,37 @@ def read_answers(source: Any, *, id_column: str = "id", label_column: str = "lab
     if TASK_ID in source and id_column in ("id", TASK_ID):
         with reading(name):
             given = [Answer(*made) for made in annotations(source, label_column, name)]
-        return Answers(given, source[TASK_ID].tolist(), TASK_ID in untyped)
+        return Answers(name, given, source[TASK_ID].tolist(), TASK_ID in untyped)
     rows = map(Answer, *_columns(source, id_column, label_column, name))
-    return Answers(*_sorted_out(rows, name), bool(matching(id_column, list(untyped))))
+    return Answers(name, *_sorted_out(rows, name), bool(matching(id_column, list(untyped))))
 
 
 def read_labels(source: Any, *, id_column: str = "id", label_column: str = "label") -> pd.DataFrame:
     """The columns `id` and `label`, with one row for each id that has a label."""
-    given = read_answers(source, id_column=id_column, label_column=label_column).given
-    name = source if isinstance(source, str | os.PathLike) else "the table of labels"
-    unsigned, _ = _sorted_out((Answer(answer.id, answer.label) for answer in given), name)
-    return pd.DataFrame([answer[:2] for answer in unsigned], columns=["id", "label"], dtype=object)
+    answers = read_answers(source, id_column=id_column, label_column=label_column)
+    given, name = answers.given, answers.source
+    unsigned = (Answer(answer.id, answer.label) for answer in given if answer.label is not None)
+    rows = [answer[:2] for answer in one_each(unsigned, name, list)]
+    return pd.DataFrame(rows, columns=["id", "label"], dtype=object)
+
+
+def one_each(
+    given: Iterable[Answer], name: object, ids_of: Callable[[Iterable[Any]], list[Any]]
+) -> list[Answer]:
+    """One answer for each id and annotator. Two different ones are refused."""
+    answers: dict[tuple[str, str | None], Answer] = {}
+    clashes: dict[Any, str] = {}
+    for answer in given:
+        earlier = answers.setdefault((str(answer.id), answer.annotator), answer)
+        if earlier is not answer and spelling(earlier.label) != spelling(answer.label):
+            clashes.setdefault(answer.id, f"{earlier.label!r} and {answer.label!r}")
+    if clashes:
+        raise DalError(
+            f"{name} has different labels for the id{'s' * (len(clashes) > 1)} "
+            f"{listed(ids_of(clashes))} ({next(iter(clashes.values()))}); "
+            "keep one, or say whose each is in a column called annotator"
+        )
+    return list(answers.values())
 
 
 def column_of(table: pd.DataFrame, column: str, name: object) -> list[Any]:
@@ -81,22 +102,13 @@ def _columns(table: pd.DataFrame, id_column: str, label_column: str, name: objec
 
 
 def _sorted_out(rows: Iterable[Answer], name: object) -> tuple[list[Answer], list[Any]]:
-    """The distinct answers, and the ids that have none."""
-    answers: dict[tuple[str, str | None], Answer] = {}
-    unanswered, clashes = [], dict[str, str]()
+    """The answers, and the ids that have none."""
+    given, unanswered = [], []
     for key, label, annotator, _ in rows:
         if is_empty(label):
             unanswered.append(key)
-            continue
-        if is_empty(key):
+        elif is_empty(key):
             raise DalError(f"{name} has the label {label!r} in a row without an id")
-        key, label = to_python(key), to_python(label)
-        earlier = answers.setdefault((str(key), annotator), Answer(key, label, annotator)).label
-        if earlier is not label and spelling(earlier) != spelling(label):
-            clashes.setdefault(str(key), f"{earlier!r} and {label!r}")
-    if clashes:
-        raise DalError(
-            f"{name} has different labels for the id{'s' * (len(clashes) > 1)} {listed(clashes)} "
-            f"({next(iter(clashes.values()))}); keep one, or add a column annotator"
-        )
-    return list(answers.values()), [key for key in unanswered if not is_empty(key)]
+        else:
+            given.append(Answer(to_python(key), to_python(label), annotator))
+    return given, [key for key in unanswered if not is_empty(key)]

@@ -31,7 +31,7 @@ def _first_sheet(path: Path) -> list[list[Any]]:
 
     with reading(path, CalamineError), CalamineWorkbook.from_path(path) as book:
         sheets = [
-            book.get_sheet_by_name(sheet.name)
+            book.get_sheet_by_name(sheet.name, load_merged_cells=False)
             for sheet in book.sheets_metadata
             if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
         ]

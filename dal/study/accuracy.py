@@ -1,6 +1,6 @@
 """How good the predictions are, from audit rows alone, and how much they still change."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,24 +23,56 @@ def interval(right: int, count: int) -> tuple[float, float]:
     return float(low), float(high)
 
 
+class Scores(NamedTuple):
+    """By round: the audit rows that have a label, those guessed right, and those without one."""
+
+    round: np.ndarray
+    audited: np.ndarray
+    right: np.ndarray
+    unanswered: np.ndarray
+
+    def only(self, which: slice | np.ndarray) -> "Scores":
+        return Scores(*(column[which] for column in self))
+
+
 def audit_facts(history: History) -> dict[str, Any]:
     """`accuracy` is that of the latest audited predictions, and `mean_accuracy` that of all."""
     scores, guesses = _scores(history), _guesses(history)
-    scored = scores[scores["audited"] > 0]
-    numbers = [n for n in guesses if n - 1 in guesses]
-    changes = {n: _changed(guesses[n - 1], guesses[n]) for n in numbers}
-    latest = guesses.get(scored.index[-1]) if len(scored) else None
-    drift = np.array([_changed(guesses.get(number), latest) for number in scored.index])
+    scored = scores.only(scores.audited > 0)
+    drift = [_changed(guesses.get(n), guesses.get(scored.round[-1])) for n in scored.round]
+    changes = {n: _changed(guesses[n - 1], guesses[n]) for n in guesses if n - 1 in guesses}
     return {
-        "accuracy": _estimate(_comparable(scored, drift)),
-        "mean_accuracy": _estimate(scored),
-        "audits": scores.reset_index().to_dict("records"),
-        "changes": [{"round": n, "share": share} for n, share in changes.items()],
+        "accuracy": estimate(speaking_for_latest(scored, np.array(drift))),
+        "mean_accuracy": estimate(scored),
+        "audits": pd.DataFrame(scores._asdict()).to_dict("records"),
+        "changes": [{"round": number, "share": share} for number, share in changes.items()],
     }
 
 
-def _scores(history: History) -> pd.DataFrame:
-    """By round: the audit rows that have a label, those guessed right, and those without one."""
+def speaking_for_latest(scores: Scores, drift: np.ndarray) -> Scores:
+    """The last rounds, as far back as their predictions are nearly those of the latest.
+
+    `drift` is the share of rows on which they differ, which bounds the difference in accuracy.
+    """
+    for first in range(len(drift) - 2, -1, -1):
+        counts = scores.audited[first:]
+        low, high = interval(scores.right[first:].sum(), counts.sum())
+        if counts[:-1] @ drift[first:-1] / counts.sum() > _MOST_BIAS * (high - low) / 2:
+            return scores.only(slice(first + 1, None))
+    return scores
+
+
+def estimate(scores: Scores) -> dict[str, Any] | None:
+    audited, right, unanswered = (int(column.sum()) for column in scores[1:])
+    if not audited:
+        return None
+    low, high = interval(right, audited)
+    counts = {"audited": audited, "right": right, "unanswered": unanswered}
+    found = {"estimate": right / audited, "low": low, "high": high}
+    return found | counts | {"rounds": scores.round.tolist()}
+
+
+def _scores(history: History) -> Scores:
     picks = history.picks
     drawn = picks[(picks["origin"] == "audit") & picks["predicted"].notna()]
     # A row that was released and asked for again was answered for another reason than chance.
@@ -50,7 +82,8 @@ def _scores(history: History) -> pd.DataFrame:
     audited = counts & pd.notna(labels)
     right = audited & (labels == drawn["predicted"].to_numpy(object))
     table = pd.DataFrame({"audited": audited, "right": right, "unanswered": ~audited})
-    return table.groupby(pd.Index(drawn["round"])).sum()
+    sums = table.groupby(drawn["round"].to_numpy()).sum()
+    return Scores(sums.index.to_numpy(), *sums.to_numpy(np.int64).T)
 
 
 def _guesses(history: History) -> dict[int, pd.Series]:
@@ -64,32 +97,3 @@ def _changed(before: pd.Series | None, after: pd.Series | None) -> float:
         return 1.0
     before, after = before.align(after, join="inner")
     return float((before != after).mean()) if len(before) else 1.0
-
-
-def _comparable(scored: pd.DataFrame, drift: np.ndarray) -> pd.DataFrame:
-    """The last rounds, as far back as they speak for the latest.
-
-    Two sets of predictions differ in accuracy by at most the share of rows on which they differ.
-    """
-    counts, right = scored["audited"].to_numpy(), scored["right"].to_numpy()
-    for first in range(len(scored) - 2, -1, -1):
-        low, high = interval(right[first:].sum(), counts[first:].sum())
-        bias = counts[first:-1] @ drift[first:-1] / counts[first:].sum()
-        if bias > _MOST_BIAS * (high - low) / 2:
-            return scored.iloc[first + 1 :]
-    return scored
-
-
-def _estimate(scored: pd.DataFrame) -> dict[str, Any] | None:
-    if scored.empty:
-        return None
-    totals = {name: int(total) for name, total in scored.sum().items()}
-    low, high = interval(totals["right"], totals["audited"])
-    estimate = totals["right"] / totals["audited"]
-    return {
-        "estimate": estimate,
-        "low": low,
-        "high": high,
-        **totals,
-        "rounds": scored.index.tolist(),
-    }

@@ -61,8 +61,8 @@ def import_labels(
             break
     if stale:
         message = "labels that were since corrected or withdrawn are left out"
-        ids = listed(segments.list_ids(stale))
-        warnings.warn(f"{message} (--restore applies them), for the ids {ids}", DalWarning, 3)
+        message += f" (--restore applies them), for the ids {listed(segments.list_ids(stale))}"
+        warnings.warn(message, DalWarning, stacklevel=3)
     return _account(given, pd.DataFrame(events), stale, now.history, segments)
 
 
@@ -73,8 +73,7 @@ def sort_out(
     past = _Past(history, {answer.id for answer in given}, restore)
     known = declared or history.classes
     # Known answers go first: their class may be gone, and must not be refused as a misspelling.
-    fresh, stale = past.sift(given)
-    fresh = with_current_names(fresh, history, known)
+    fresh, stale = past.sift(with_current_names(given, history, known))
     named = [answer.label for answer in fresh if answer.label is not None]
     labels = iter(harmonise(named, known, closed=declared is not None))
     spelled = [a if a.label is None else Answer(a.id, next(labels), *a[2:]) for a in fresh]

@@ -4,12 +4,12 @@ from collections import Counter
 
 import numpy as np
 
-from dal.errors import DalError, listed
+from dal.errors import DalError
 from dal.formats import locate
 from dal.formats.altered_ids import look_alikes
 from dal.formats.classes import spelling
 from dal.formats.ids import find_ids, id_texts
-from dal.formats.labels import Answer, Answers
+from dal.formats.labels import Answer, Answers, one_each
 from dal.study.history import History
 from dal.study.segments import Segments
 
@@ -22,16 +22,9 @@ def by_position(
     if not exact_ids:
         _check_unaltered(answers, positions, history, segments)
     annotator = spelling(annotator or "") or None
-    given: dict[tuple[int, str | None], Answer] = {}
-    torn = []
-    for row, (_, label, who, number) in zip(positions.tolist(), answers.given, strict=True):
-        answer = Answer(row, label, who or annotator, number)
-        if given.setdefault((row, answer.annotator), answer).label != label:  # 17 and 17.0
-            torn.append(row)
-    if torn:
-        ids = listed(segments.list_ids(sorted(set(torn))))
-        raise DalError(f"two different labels are given for the ids {ids}")
-    return list(given.values())
+    pairs = zip(positions.tolist(), answers.given, strict=True)
+    given = (Answer(row, a.label, a.annotator or annotator, a.annotation) for row, a in pairs)
+    return one_each(given, answers.source, segments.list_ids)
 
 
 def _check_unaltered(
@@ -50,7 +43,7 @@ def _check_unaltered(
     for row in filter(twins.__contains__, positions.tolist()):
         others = twins[row]
         if possible is not None and row in possible:
-            others = [other for other in others.tolist() if other in possible]
+            others = np.intersect1d(others, list(possible))
         if len(others):
             own, other = segments.list_ids([row, others[0]])
             raise DalError(

@@ -10,10 +10,11 @@ from contextlib import ExitStack, contextmanager
 import pandas as pd
 import psutil
 import pytest
+from dask import config
 from distributed import Client
 
 from dal import DalError, Study
-from dal.blocks import cluster, current_client
+from dal.blocks import Blocks, cluster, current_client
 from tests.study.samples import IDS, answers, durable_files, small_pool
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -125,6 +126,27 @@ def test_an_unreachable_scheduler_is_reported(study, monkeypatch):
         ours.bind(("127.0.0.1", 0))  # held, and never listening
         with pytest.raises(DalError, match="cannot reach the scheduler"):
             study.select(3, scheduler=f"tcp://127.0.0.1:{ours.getsockname()[1]}")
+
+
+def test_a_scheduler_that_is_lost_midway_is_one_line(study, tmp_path):
+    class Fatal:
+        def select(self, round, n):
+            scheduler.kill()
+            scheduler.wait()
+            return Blocks.of([[0]]).map(len).compute()
+
+    before = durable_files(study.path)
+    study.select(1, dry_run=True)
+    with (
+        dask(tmp_path, "scheduler", "--port", "0") as scheduler,
+        dask(tmp_path, "worker", "--no-nanny", "--nthreads", "1"),
+        config.set({"distributed.comm.timeouts.connect": "1s"}),
+    ):
+        with Client(address := address_in(tmp_path)) as client:
+            client.wait_for_workers(1, timeout=60)
+        with pytest.raises(DalError, match=r"^the connection to the cluster was lost; run this"):
+            study.select(3, strategy=Fatal(), scheduler=address)
+    assert durable_files(study.path) == before
 
 
 @pytest.mark.parametrize(
