@@ -130,7 +130,9 @@ def _fit_svms(kernel: np.ndarray, own: np.ndarray) -> list[tuple[np.ndarray, flo
     size = int(own.sum())
     with config_context(assume_finite=True, skip_parameter_validation=True):
         g = OneClassSVM(kernel="precomputed", nu=NU, tol=1e-4).fit(kernel[:size, :size])
-        f = g if own.all() else SVC(kernel="precomputed", C=PENALTY).fit(kernel, own)
+        # Unweighted, a small class's scores would depend on its size, and so differ in the folds.
+        against = SVC(kernel="precomputed", C=PENALTY, class_weight="balanced")
+        f = g if own.all() else against.fit(kernel, own)
     fits = []
     for svm in (f, g):
         # The one-class weights add up to NU times the class's size; this puts all on one scale.

@@ -106,7 +106,7 @@ def textbook_wsvm(X, own, probes, gamma):
         shape = min(stats.weibull_min.fit(z, floc=0)[0], wsvm.STEEPEST)
         return stats.weibull_min(shape, tail[0] - 1, stats.weibull_min.fit(z, fc=shape, floc=0)[2])
 
-    svm = SVC(C=wsvm.PENALTY, gamma=gamma).fit(X, own)
+    svm = SVC(C=wsvm.PENALTY, gamma=gamma, class_weight="balanced").fit(X, own)
     alone = OneClassSVM(nu=wsvm.NU, gamma=gamma, tol=1e-4).fit(X[own])
     f, g = svm.decision_function, lambda x: alone.decision_function(x) / (wsvm.NU * own.sum())
     eta = law(-f(X[own]), svm.n_support_[1]).sf(-f(probes))
