@@ -11,17 +11,12 @@ from sklearn.utils.extmath import randomized_svd
 from dal.graph import squared_norms
 
 WITHIN_SHRINKAGE, BETWEEN_SHRINKAGE = 0.3, 0.6
-# Wider rows are first cut to this many principal components.
-MOST_COMPONENTS = 384
 WILD_LENGTHS = 10
 
 
 def discriminant_axes(rows: np.ndarray, classes: np.ndarray, n_axes: int) -> np.ndarray:
     """A column for each of the axes, at most `n_axes`, along which the mapped rows vary most."""
     rows = _tamed(rows)
-    if rows.shape[1] > MOST_COMPONENTS:
-        basis = randomized_svd(rows, MOST_COMPONENTS, n_iter=1, random_state=0)[2].T
-        return basis @ discriminant_axes(rows @ basis, classes, n_axes)
     members = sparse.csr_array((np.ones(len(rows)), (classes, np.arange(len(rows)))))
     counts = np.maximum(members.sum(axis=1), 1)[:, None]
     means = members @ rows / counts
@@ -31,6 +26,10 @@ def discriminant_axes(rows: np.ndarray, classes: np.ndarray, n_axes: int) -> np.
     axes = axes @ _shrunk_power(axes.T @ between @ axes, BETWEEN_SHRINKAGE, 0.5)
     principal = np.linalg.eigh(axes.T @ (within + between) @ axes)[1][:, -n_axes:]
     return (axes @ principal).astype(np.float32)
+
+
+def principal_axes(rows: np.ndarray, n_axes: int) -> np.ndarray:
+    return randomized_svd(_tamed(rows), n_axes, n_iter=1, random_state=0)[2].T
 
 
 def typical_length(rows: np.ndarray) -> float:

@@ -25,25 +25,32 @@ class Probe:
 def fit_probe(rows: np.ndarray, one_hot: np.ndarray, strength: float) -> Probe:
     """Minimise Σ log-loss + |weights|² / (2 strength); strength is scikit-learn's C."""
     radius = 10 * max(1.0, float(np.sqrt(np.median(squared_norms(rows)))))
-    design = np.hstack([rows * _shrinkage(rows, radius), np.ones((len(rows), 1))])
-    penalty = np.append(np.full(rows.shape[1], 1 / strength), 0)[:, None]
-    # Whitening by a bound on the curvature saves most of the steps.
-    curvature = 0.1 * design.T @ design + np.eye(design.shape[1]) / strength
-    whiten = np.linalg.inv(np.linalg.cholesky(curvature)).T
+    rows = rows * _shrinkage(rows, radius).astype(np.float64)
+    centre = rows.mean(axis=0)
+    # Whitening by a bound on the curvature saves most of the steps, and keeps the penalty diagonal.
+    spreads, axes = np.linalg.eigh((rows - centre).T @ (rows - centre))
+    scales = (0.1 * np.maximum(spreads, 0) + 1 / strength) ** -0.5
+    whiten, unit = axes * scales, (0.1 * len(rows)) ** -0.5
+    design = np.hstack([(rows - centre) @ whiten, np.full((len(rows), 1), unit)])
+    fitted = _minimise(design, one_hot, np.append(scales**2 / strength, 0)[:, None])
+    weights = whiten @ fitted[:-1]
+    bias = unit * fitted[-1] - centre @ weights
+    return Probe(weights.astype(np.float32), bias.astype(np.float32), radius)
 
+
+def _minimise(design: np.ndarray, one_hot: np.ndarray, penalty: np.ndarray) -> np.ndarray:
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        weights = whiten @ flat.reshape(-1, one_hot.shape[1])
+        weights = flat.reshape(len(penalty), -1)
         logs = log_softmax(design @ weights, axis=1)
         slope = design.T @ (np.exp(logs) - one_hot) + penalty * weights
-        return (penalty * weights**2).sum() / 2 - (one_hot * logs).sum(), (whiten.T @ slope).ravel()
+        return (penalty * weights**2).sum() / 2 - (one_hot * logs).sum(), slope.ravel()
 
-    start = np.zeros(design.shape[1] * one_hot.shape[1])
+    start = np.zeros(len(penalty) * one_hot.shape[1])
     options = {"maxiter": MAX_STEPS, "ftol": 1e-6}
     result = minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
     if not result.success:
         raise ConvergenceError(f"logistic regression did not converge: {result.message}")
-    weights = (whiten @ result.x.reshape(-1, one_hot.shape[1])).astype(np.float32)
-    return Probe(weights[:-1], weights[-1], radius)
+    return result.x.reshape(len(penalty), -1)
 
 
 def _shrinkage(rows: np.ndarray, radius: float) -> np.ndarray:

@@ -14,6 +14,7 @@ from dal.graph import squared_distances
 
 WIDTHS = (0.5, 1.5)  # gamma, in units of one over the median squared distance
 RIDGES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
+UNTUNED = (0.6, 0.1)  # a width and a ridge that are good enough for a first guess
 TUNING_ROWS = 1000
 MOST_LANDMARKS = 2000
 
@@ -34,21 +35,15 @@ def cauchy(rows: np.ndarray, points: np.ndarray, gamma: float) -> np.ndarray:
     return np.divide(1 / gamma, squares, out=squares)
 
 
-def fit_ridge(
-    rows: np.ndarray, targets: np.ndarray, setting: tuple[float, float] | None = None
-) -> KernelRidge:
-    """Exact up to MOST_LANDMARKS rows; beyond, all rows are fitted through that many landmarks.
-
-    `setting` is a width and a ridge to use, which saves the search for them.
-    """
-    rows = rows.astype(np.float64)
+def fit_ridge(rows: np.ndarray, targets: np.ndarray, tune: bool = True) -> KernelRidge:
+    """Exact up to MOST_LANDMARKS rows; beyond, all rows are fitted through that many landmarks."""
+    rows, (width, ridge) = rows.astype(np.float64), UNTUNED
     tuning = evenly_spaced(len(rows), TUNING_ROWS)
-    squares = squared_distances(rows[tuning], rows[tuning])[np.triu_indices(len(tuning), 1)]
-    squares = squares[squares > 1e-12]
-    typical = float(np.median(squares)) if len(squares) else 1.0
-    trial = partial(_leave_one_out, rows[tuning], targets[tuning], typical)
-    width, ridge = setting or min(in_parallel(trial, WIDTHS))[1:]
-    landmarks, gamma = rows[evenly_spaced(len(rows), MOST_LANDMARKS)], width / typical
+    if tune:
+        trial = partial(_best_ridge, rows[tuning], targets[tuning])
+        _, width, ridge = min(in_parallel(trial, WIDTHS))
+    landmarks = rows[evenly_spaced(len(rows), MOST_LANDMARKS)]
+    gamma = width / _typical_square(rows[tuning])
     kernel = _among(landmarks, gamma)
     if len(landmarks) == len(rows):
         system, rhs = kernel + ridge * np.eye(len(rows)), targets
@@ -61,20 +56,32 @@ def fit_ridge(
     return KernelRidge(landmarks.astype(np.float32), coefficients.astype(np.float32), gamma)
 
 
+def left_out_residuals(rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """What an untuned fit to the other rows leaves of each row's targets.
+
+    With G = (K + ridge I)⁻¹, that is (G y)ᵢ / Gᵢᵢ.
+    """
+    rows, (width, ridge) = rows.astype(np.float64), UNTUNED
+    kernel = _among(rows, width / _typical_square(rows))
+    inverse = np.linalg.inv(kernel + ridge * np.eye(len(rows)))
+    return inverse @ targets / inverse.diagonal()[:, None]
+
+
+def _typical_square(rows: np.ndarray) -> float:
+    some = rows[evenly_spaced(len(rows), 300)]
+    squares = squared_distances(some, some)[np.triu_indices(len(some), 1)]
+    return float(np.median(squares[squares > 1e-12])) if (squares > 1e-12).any() else 1.0
+
+
 def _among(rows: np.ndarray, gamma: float) -> np.ndarray:
     kernel = cauchy(rows, rows, gamma)
     np.fill_diagonal(kernel, 1)  # a wild row's distance to itself is lost in rounding
     return kernel
 
 
-def _leave_one_out(
-    rows: np.ndarray, targets: np.ndarray, typical: float, width: float
-) -> tuple[float, float, float]:
-    """The least squared error over RIDGES, with the width and that ridge.
-
-    With G = (K + ridge I)⁻¹, the residual of row i when it is left out is (G y)ᵢ / Gᵢᵢ.
-    """
-    values, vectors = np.linalg.eigh(_among(rows, width / typical))
+def _best_ridge(rows: np.ndarray, targets: np.ndarray, width: float) -> tuple[float, float, float]:
+    """The least leave-one-out error, the width and its ridge. One decomposition serves them all."""
+    values, vectors = np.linalg.eigh(_among(rows, width / _typical_square(rows)))
     projected, squared = vectors.T @ targets, vectors**2
 
     def error(ridge: float) -> float:

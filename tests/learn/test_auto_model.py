@@ -8,6 +8,8 @@ from sklearn.linear_model import LogisticRegression
 
 import dal
 from dal.learn import metric, ridge
+from dal.learn.probe import fit_probe
+from dal.learn.trust import judge
 
 
 def cauchy(a, b, gamma):
@@ -40,11 +42,42 @@ def test_the_ridge_is_the_one_that_refitting_without_each_row_would_choose(noise
     assert np.allclose(ridge.fit_ridge(rows, targets).scores(X), expected, atol=1e-4)
 
 
+def test_left_out_residuals_match_refits():
+    X, truth = make_moons(25, noise=0.3, random_state=0)
+    targets, (width, alpha) = np.eye(2)[truth], ridge.UNTUNED
+    gamma = width / np.median(pdist(X, "sqeuclidean"))
+    refits = [textbook_ridge(X[~o], targets[~o], gamma, alpha, X[o]) for o in np.eye(25) > 0]
+    assert np.allclose(ridge.left_out_residuals(X, targets), targets - np.vstack(refits))
+
+
+def test_the_probe_is_scikit_learns_logistic_regression():
+    X, truth = make_blobs(120, 8, centers=3, center_box=(0, 2), random_state=0)
+    expected = LogisticRegression(C=5, tol=1e-8, max_iter=1000).fit(X, truth).predict_proba(X)
+    assert np.allclose(fit_probe(X, np.eye(3)[truth], 5).probabilities(X), expected, atol=0.01)
+
+
+def test_smoothed_features_are_trusted_only_if_they_tell_the_classes_apart():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=300)
+    X = rng.normal(size=(300, 4)) + truth[:, None]
+    useful, useless = truth[:, None] + X / 10, 3 * rng.normal(size=(300, 4))
+    assert judge(X, 3 * useful, np.eye(2)[truth])[0] > 0.9
+    assert judge(X, useless, np.eye(2)[truth])[0] < 0.5
+
+
+def test_flat_boundaries_that_the_graph_cannot_see_are_learned_as_by_a_linear_model():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 30))
+    truth = (X @ rng.normal(size=(30, 4))).argmax(axis=1)
+    linear = LogisticRegression(C=3).fit(X[:500], truth[:500]).score(X, truth)
+    assert accuracy(X, truth, 500) > linear - 0.01
+
+
 def test_a_fit_through_landmarks_is_close_to_the_exact_one(monkeypatch):
     X, truth = make_moons(400, noise=0.2, random_state=0)
-    exact = ridge.fit_ridge(X, np.eye(2)[truth], (1, 0.1))
+    exact = ridge.fit_ridge(X, np.eye(2)[truth], tune=False)
     monkeypatch.setattr(ridge, "MOST_LANDMARKS", 100)
-    capped = ridge.fit_ridge(X, np.eye(2)[truth], (1, 0.1))
+    capped = ridge.fit_ridge(X, np.eye(2)[truth], tune=False)
     assert len(capped.landmarks) == 100
     assert np.abs(capped.scores(X) - exact.scores(X)).mean() < 0.002
 
@@ -66,7 +99,7 @@ def test_the_metric_follows_its_formula_and_ignores_a_wild_row(seed):
     assert np.allclose(pdist(X @ axes), expected, rtol=0.05)
 
 
-@pytest.mark.parametrize("columns", [100, 450])
+@pytest.mark.parametrize("columns", [100, 550])
 def test_unlabelled_rows_help_where_neighbours_say_little(columns):
     rng = np.random.default_rng(0)
     truth = rng.integers(2, size=2000)
