@@ -42,6 +42,11 @@ class Wanted:
         if self.features and self.text is not None:
             raise DalError("give either --text or --features; the features come from one of them")
 
+    @property
+    def landmark(self) -> str:
+        """A name by which the header can be told from the lines above it."""
+        return self.text or self.id_column or "id"
+
     def refuse_names(self, source: object) -> None:
         for option in ("features", "text", "id_column", "keep", "label_column"):
             if getattr(self, option) and not (option == "id_column" and self.ids_beside):

@@ -24,8 +24,7 @@ _SAMPLE_CELLS = 30_000
 
 class CsvPool:
     def __init__(self, path: Path, wanted: Wanted, source: Path) -> None:
-        landmark = wanted.text or wanted.id_column or "id"
-        layout = find_layout(path, landmark, source)
+        layout = find_layout(path, wanted.landmark, source)
         self._path, self._wanted, self.source, self.separator = (
             path,
             wanted,
@@ -33,7 +32,7 @@ class CsvPool:
             layout.separator,
         )
         self.left_out: list[LeftOut] = []
-        has_header = _has_header(layout, landmark, source)
+        has_header = _has_header(layout, wanted.landmark, source)
         rows = layout.sample if has_header else [layout.first, *layout.sample]
         if not rows:
             raise DalError(f"{source} has a header but no rows")

@@ -38,15 +38,24 @@ def find_layout(path: Path, landmark: str, source: object) -> Layout:
     if "\0" in lines[0]:
         raise UnicodeError
     # Below a header of one name, a comma or a semicolon is part of the text.
-    alone = lines[0].strip().strip('"').casefold() == landmark.casefold()
-    separator = _NO_SEPARATOR if alone else _separator(lines[:TOP_LINES])
-    rows = _filled_rows(lines, separator)
+    alone = _lone_header(lines[:TOP_LINES], words(landmark))
+    separator = _separator(lines[:TOP_LINES]) if alone is None else _NO_SEPARATOR
+    rows = [row for row in _filled_rows(lines, separator) if row[1] >= (alone or 0)]
     if not rows:
         raise DalError(f"{source} is empty")
     top = [cells for cells, *_ in rows[:TOP_LINES]]
     start = _start(top, words(landmark))
     cells, first_line, second_line = rows[start]
     return Layout(separator, cells, [row[0] for row in rows[start + 1 :]], first_line, second_line)
+
+
+def _lone_header(lines: list[str], landmark: str) -> int | None:
+    """The line that first has the cell `landmark`, if it has no other."""
+    for number, line in enumerate(lines):
+        cells = [words(cell) for cell in re.split(f"[{_SEPARATORS}]", line)]
+        if landmark in cells:
+            return number if len(cells) == 1 else None
+    return None
 
 
 def _filled_rows(lines: list[str], separator: str) -> list[tuple[list[str], int, int]]:

@@ -14,7 +14,7 @@ from dal.formats.cells import is_empty
 from dal.formats.classes import spelling, to_python
 from dal.formats.columns import find_column, matching
 from dal.formats.paths import reading
-from dal.formats.studio_exports import NEW_LABEL, TASK_ID, annotations
+from dal.formats.studio_exports import NEW_LABEL, TASK_ID, annotations, is_export
 from dal.formats.tables import read_table
 
 
@@ -50,10 +50,11 @@ def read_answers(source: Any, *, id_column: str = "id", label_column: str = "lab
             f"not {type(source).__name__}"
         )
     untyped = source.attrs.get("untyped", ())
-    if TASK_ID in source and id_column in ("id", TASK_ID):
+    if id_column in ("id", TASK_ID) and is_export(source):
         with reading(name):
             given = [Answer(*made) for made in annotations(source, label_column, name)]
-        return Answers(name, given, source[TASK_ID].tolist(), TASK_ID in untyped)
+        ids = column_of(source, TASK_ID, name)
+        return Answers(name, given, ids, bool(matching(TASK_ID, list(untyped))))
     rows = map(Answer, *_columns(source, id_column, label_column, name))
     return Answers(name, *_sorted_out(rows, name), bool(matching(id_column, list(untyped))))
 

@@ -47,8 +47,9 @@ def _ids_in_file(source: Any, id_column: str) -> list[Any]:
     with reading(path):
         if path.suffix.lower() in (*DELIMITED, ""):
             header = find_layout(path, id_column, path).first
-            if len(header) == 1 and id_column == "id" and not matching(id_column, header):
-                return _lines(path)
+            if len(header) == 1 and id_column == "id":
+                lines = list(filter(None, _lines(path)))  # further down, the word id is an id
+                return lines[1:] if matching(id_column, lines[:1]) else lines
     table = read_table(path, keys=(id_column, TASK_ID))
     return column_of(table, TASK_ID if TASK_ID in table else id_column, path)
 
@@ -57,12 +58,13 @@ def _classes_in_file(source: Any) -> list[Any]:
     path = existing(source)
     if path.suffix.lower() in (".txt", ""):
         return _lines(path)
-    table = read_table(path, keys=_CLASS_HEADINGS, verbatim=True)
-    names = [str(name) for name in table.columns]
-    heading = next((name for name in _CLASS_HEADINGS if matching(name, names)), None)
-    if heading is None and len(names) == 1 and path.suffix.lower() in DELIMITED:
-        return _lines(path)
-    return column_of(table, heading or _CLASS_HEADINGS[0], path)
+    for heading in _CLASS_HEADINGS:
+        table = read_table(path, keys=[heading], verbatim=True)
+        if matching(heading, list(table.columns)):
+            return column_of(table, heading, path)
+    if table.shape[1] != 1:
+        raise DalError(f"{path} has no column 'class'; or give a .txt file with one class a line")
+    return [*table.columns, *table.iloc[:, 0]]
 
 
 def _lines(path: Any) -> list[str]:

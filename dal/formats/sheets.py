@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dal.errors import DalError, DalWarning
+from dal.formats.columns import words
 from dal.formats.delimited import TOP_LINES
 from dal.formats.paths import reading
 
@@ -13,12 +14,12 @@ from dal.formats.paths import reading
 _EXACT = 1e15
 
 
-def sheet_to_csv(path: Path, target: Path) -> set[str]:
-    """Copy the first visible sheet that holds anything.
+def sheet_to_csv(path: Path, target: Path, landmark: str) -> set[str]:
+    """Copy the first visible sheet that has the heading `landmark`, or else that holds anything.
 
     Returns the headings of the columns that hold numbers stored as numbers.
     """
-    rows = _first_sheet(path)
+    rows = _chosen_sheet(path, words(landmark))
     with target.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n")
         writer.writerows(map(_text, row) for row in rows)
@@ -26,7 +27,7 @@ def sheet_to_csv(path: Path, target: Path) -> set[str]:
     return {str(row[i]).strip() for row in rows[:TOP_LINES] for i in numeric}
 
 
-def _first_sheet(path: Path) -> list[list[Any]]:
+def _chosen_sheet(path: Path, landmark: str) -> list[list[Any]]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     with reading(path, CalamineError), CalamineWorkbook.from_path(path) as book:
@@ -38,10 +39,16 @@ def _first_sheet(path: Path) -> list[list[Any]]:
         filled = [sheet for sheet in sheets if sheet.height]
         if not filled:
             raise DalError(f"{path} is empty")
+        chosen = next((sheet for sheet in filled if landmark in _headings(sheet)), filled[0])
         if filled[1:]:
-            message = f"{path} has several sheets; only the first, {filled[0].name!r}, is read"
+            message = f"{path} has several sheets; only {chosen.name!r} is read"
             warnings.warn(message, DalWarning, stacklevel=2)
-        return filled[0].to_python()
+        return chosen.to_python()
+
+
+def _headings(sheet: Any) -> set[str]:
+    rows = sheet.to_python(nrows=TOP_LINES)
+    return {words(cell) for row in rows for cell in row if isinstance(cell, str)}
 
 
 def _text(cell: Any) -> str:

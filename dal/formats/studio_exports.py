@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from dal.errors import DalError
-from dal.formats.columns import find_column
+from dal.formats.columns import find_column, matching
 
 # Label Studio replaces a task's own `id`, so ours travels under this name.
 TASK_ID = "dal_id"
@@ -29,12 +29,23 @@ def read_json(path: Path) -> pd.DataFrame:
     return pd.DataFrame(rows, dtype=object)
 
 
+def is_export(table: pd.DataFrame) -> bool:
+    names = [str(name) for name in table.columns]
+    return bool(matching(TASK_ID, names) or {"annotation_id", "lead_time"} <= set(names))
+
+
 def annotations(
     table: pd.DataFrame, label_column: str, source: object
 ) -> Iterator[tuple[Any, ...]]:
     """`id, label, annotator, annotation` of each annotator's latest answer. None is a skip."""
+    own = [str(name) for name in table.columns]
+    if not matching(TASK_ID, own):
+        raise DalError(
+            f"{source} has no {TASK_ID}, and its id is Label Studio's own; make the tasks by "
+            "dal select --format label-studio, or name the column of ids with --id-column"
+        )
     names = [TASK_ID, label_column, NEW_LABEL, *_ABOUT]
-    cells = table.reindex(columns=names).astype(object)
+    cells = table.reindex(columns=[next(iter(matching(n, own)), n) for n in names]).astype(object)
     cells = cells.where(cells.notna() & (cells != ""), None)
     cells = cells.sort_values("updated_at", kind="stable", na_position="first")
     latest, unanswered = {}, False
@@ -45,8 +56,8 @@ def annotations(
         if label is not None or (skipped and (key, who) not in latest):
             latest[key, who] = key, label, who, None if number is None else str(number)
         unanswered |= number is not None and label is None and not skipped
-    if unanswered and NEW_LABEL not in table:  # the choices may go by another name
-        find_column(label_column, list(table.columns), source)
+    if unanswered and not matching(NEW_LABEL, own):  # the choices may go by another name
+        find_column(label_column, own, source)
     return iter(latest.values())
 
 

@@ -48,7 +48,7 @@ def from_csv(path: Path, wanted: Wanted, scratch: Path, source: Path | None = No
 
 
 def from_workbook(path: Path, wanted: Wanted, scratch: Path) -> Pool:
-    sheet_to_csv(path, scratch / "sheet.csv")
+    sheet_to_csv(path, scratch / "sheet.csv", wanted.landmark)
     return from_csv(scratch / "sheet.csv", wanted, scratch, path)
 
 

@@ -49,7 +49,7 @@ def read_table(
 
 def _read_workbook(path: Path, keys: Sequence[str], verbatim: bool) -> pd.DataFrame:
     with TemporaryDirectory(prefix="dal-") as scratch:
-        numeric = sheet_to_csv(path, Path(scratch, "sheet.csv"))
+        numeric = sheet_to_csv(path, Path(scratch, "sheet.csv"), keys[0])
         table = _read_delimited(Path(scratch, "sheet.csv"), keys, verbatim, path)
     table.attrs["untyped"] = [name for name in table.columns if name in numeric]
     return table

@@ -66,6 +66,32 @@ def test_following_the_suggestions_leads_through_a_round(dal):
     assert suggested(dal(f"status {study}")) == f"select {study} -n 30"
 
 
+def test_tidying_labels(dal):
+    pool = small_pool().assign(kind=[*["cat"] * 3, "catt", "dog", *[""] * (ROWS - 5)])
+    pool.loc[9, "a"] = None
+    pool.to_csv("pool.csv", index=False)
+    made = dal("init t pool.csv --id-column key --label-column kind --invalid skip --keep kind")
+    assert f"row 9, id '{IDS[9]}': a feature is missing" in made.out
+    assert "Imported 5 labels" in made.out
+    assert "in 1 label." in dal("rename t catt cat").out
+    Path("l.csv").write_text(f"id,label\n{IDS[5]},cats\n")
+    assert "If 'cats' is a typo for 'cat'" in dal("label t l.csv --annotator x").out
+    Path("l.csv").write_text(f"id,label\n{IDS[5]},dog\n")
+    assert "disagree" in dal("label t l.csv --annotator y").out
+    dal(f"skip t {IDS[6]}")
+    assert "(1 skipped, 1 tied, 1 excluded)" in dal(f"exclude t {IDS[0]}").out
+    for option, rows in (("", 4), ("--history", 8), ("--disagreements", 1), ("--left-out", 1)):
+        dal(f"export t --out out.csv {option}")
+        assert len(pd.read_csv("out.csv")) == rows
+    dal("select t -n 10 --audit 0.5 --out b.csv")
+    fill_in("b.csv", 10)
+    dal("label t b.csv")
+    assert "t-batch-002.xml" in dal("select t -n 3 --format label-studio").out
+    printed = dal("status t").out
+    assert "95% interval" in printed
+    assert "% at round 2" in printed
+
+
 def test_a_dry_run_prints_the_rows_and_writes_nothing(dal):
     printed = dal("select s -n 3 --dry-run --strategy random --seed 5")
     assert sorted(os.listdir()) == ["pool.csv", "s"]

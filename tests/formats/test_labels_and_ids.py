@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from dal.errors import DalError, DalWarning
-from dal.formats import harmonise, locate, read_ids, read_labels, read_table
+from dal.formats import harmonise, locate, read_classes, read_ids, read_labels, read_table
 
 CLEAN = "id,label,predicted\n007,NA,x\n7,-1,x\n8,,x\n9007199254740993,1.0,x\nb,猫,x\n"
 ANSWERS = {"007": "NA", "7": "-1", "9007199254740993": "1.0", "b": "猫"}
@@ -88,6 +88,14 @@ def test_files_of_ids(csv, text):
 
 def test_an_id_may_be_the_word_id(csv):
     assert read_ids(csv("ego\nid\nsuperego\n")) == ["ego", "id", "superego"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['cat\n"big, red"\n', "Pets\n\nClass\ncat\nbig, red", "n;label\n1;cat\n2;big, red\n3;cat"],
+)
+def test_files_of_classes(csv, text):
+    assert read_classes(csv(text)) == ["cat", "big, red"]
 
 
 def test_ids_from_python():

@@ -55,7 +55,7 @@ def test_an_empty_text_keeps_its_position(saved):
 
 
 def test_a_lone_column_of_texts_has_no_separator(tmp_path):
-    text = 'Body\none; two\n""\nthree; four, five\n"six, seven"\n'
+    text = 'Tickets, May\n\nBody\none; two\n""\nthree; four, five\n"six, seven"\n'
     assert texts_of(file(tmp_path / "t.csv", text)) == [
         *("one; two", "", "three; four, five", "six, seven")
     ]
@@ -138,11 +138,11 @@ def test_refusals(tmp_path, name, text, options, cause):
 def test_a_workbook_with_a_title_and_more_sheets(tmp_path):
     with xlsxwriter.Workbook(path := tmp_path / "t.xlsx") as book:
         book.add_worksheet("empty")
+        book.add_worksheet().write(0, 0, "notes")
         sheet = book.add_worksheet("data")
         for row, cells in enumerate([["Export"], [], ["ID", "a"], [17, 0.5], [], [18, 2]]):
             sheet.write_row(row + 1, 1, cells)
-        book.add_worksheet().write(0, 0, "notes")
-    with pytest.warns(DalWarning, match="only the first, 'data'"), open_pool(path) as pool:
+    with pytest.warns(DalWarning, match="only 'data'"), open_pool(path) as pool:
         assert (pool.ids.to_pylist(), pool.rows.gather().tolist()) == (["17", "18"], [[0.5], [2]])
 
 

@@ -136,7 +136,7 @@ def test_the_three_exports_of_label_studio_are_the_same_answers(tickets, tmp_pat
         columns=["id", "dal_id", "label", "annotator", "annotation_id"],
     )
     flat.to_json(tmp_path / "min.json", orient="records")
-    flat.to_csv(tmp_path / "flat.csv", index=False)
+    flat.rename(columns=str.upper).to_csv(tmp_path / "flat.csv", index=False)
     done = tickets.label(full)
     assert (done.new, done.disputed, done.skipped) == (["t0"], ["t1"], ["t2"])
     tickets.label({"t0": "bill"})
@@ -147,5 +147,7 @@ def test_the_three_exports_of_label_studio_are_the_same_answers(tickets, tmp_pat
     assert (len(tickets.history()), labels_of(tickets)["t0"]) == (count, "bill")
     with pytest.raises(DalError, match="export of Label Studio"):
         tickets.select(1, out=full, format="label-studio")
+    with pytest.raises(DalError, match="Label Studio's own"):
+        tickets.label(flat.drop(columns="dal_id").assign(lead_time=1.5))
     with pytest.raises(DalError, match="'t5'; keep one"):
         tickets.label(export(full, t5=[annotation(9, 1, "bill", "猫")]))
