@@ -77,19 +77,19 @@ def fashion_1m() -> Pool:
     return np.concatenate(shifted)[keep], np.tile(classes, len(SHIFTS))[keep]
 
 
-def wordnet_definitions() -> tuple[list[str], np.ndarray]:
-    lines = debian_file("wordnet-base", "data.noun").read_text().splitlines()
+def wordnet_definitions(part: str = "noun") -> tuple[list[str], np.ndarray]:
+    lines = debian_file("wordnet-base", f"data.{part}").read_text().splitlines()
     entries = [line.split(" | ", 1) for line in lines if not line.startswith(" ")]
     texts = [f"{head.split()[4].replace('_', ' ')}: {gloss.strip()}" for head, gloss in entries]
     return texts, np.array([int(head.split()[1]) for head, _ in entries])
 
 
-def wordnet() -> Pool:
+def wordnet(part: str = "noun") -> Pool:
     import onnxruntime
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer
 
-    texts, classes = wordnet_definitions()
+    texts, classes = wordnet_definitions(part)
     tokenizer = Tokenizer.from_file(hf_hub_download(ENCODER, "tokenizer.json")).compile()
     model = onnxruntime.InferenceSession(hf_hub_download(ENCODER, "onnx/model.onnx"))
     tokens = [np.array(tokenizer.encode(text, padding=None).ids) for text in texts]
@@ -107,13 +107,29 @@ def wordnet() -> Pool:
 def mlbench(name: str, target: str, standardise: bool) -> Pool:
     import rdata
 
-    table = rdata.read_rda(debian_file("r-cran-mlbench", f"{name}.rda"), default_encoding="ascii")[
-        name
-    ]
+    path = debian_file("r-cran-mlbench", f"{name}.rda")
+    table = rdata.read_rda(path, default_encoding="ascii")[name]
     features = table.drop(columns=target).astype(float).to_numpy()
     if standardise:
         features = (features - features.mean(axis=0)) / features.std(axis=0)
     return features, table[target].cat.codes.to_numpy()
+
+
+def linear() -> Pool:
+    """Flat boundaries through one Gaussian cloud, so neighbours say little about the class."""
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(6000, 40))
+    return features, (features @ rng.normal(size=(40, 4))).argmax(axis=1)
+
+
+def noisy() -> Pool:
+    """Four classes of two clusters each in 6 columns, beside 54 columns of noise."""
+    from sklearn.datasets import make_classification
+
+    features, classes = make_classification(
+        6000, 60, n_informative=6, n_redundant=0, n_classes=4, class_sep=1.5, random_state=0
+    )
+    return features / features.std(axis=0), classes
 
 
 def prepared(path: Path) -> Pool:
@@ -129,11 +145,13 @@ def recipes(data: Path | None) -> dict[str, Callable[[], Pool]]:
         "shuttle": partial(mlbench, "Shuttle", "Class", False),
         "satellite": partial(mlbench, "Satellite", "classes", False),
         "dna": partial(mlbench, "DNA", "Class", False),
+        "linear": linear,
+        "noisy": noisy,
     }
     if data:
         known["mnist"] = partial(prepared, data / "mnist_pca64.npz")
         known["newsgroups"] = partial(prepared, data / "news20_lsa100.npz")
-    return known | {"wordnet": wordnet}
+    return known | {"wordnet": wordnet, "verbs": partial(wordnet, "verb")}
 
 
 def main() -> None:
