@@ -78,7 +78,7 @@ def _choose(
         raise DalError("every row is excluded; dal exclude --undo brings rows back")
     # The audit is drawn first, or it would miss just the hard rows that the strategy takes.
     count = max(1, round(request.audit * request.n)) if request.audit else 0
-    audited = _drawn(history.free(n_rows), count, seed, f"audit {number}")
+    audited = at_random(history.free(n_rows), count, seed, f"audit {number}")
     picks = _active(pipeline, history, request.n - len(audited), audited, options)
     guesses = _guesses(pipeline, history)
     if len(audited):
@@ -87,7 +87,7 @@ def _choose(
         picks = pd.concat([part for part in (picks, drawn) if len(part)], ignore_index=True)
         order = uniform(seed, f"shuffle {number}", picks["position"].to_numpy()).argsort()
         picks = picks.iloc[order]
-    watched = _drawn(np.arange(n_rows), WATCHED_ROWS, 0, "watched")
+    watched = at_random(np.arange(n_rows), WATCHED_ROWS, 0, "watched")
     watched = np.setdiff1d(watched, np.r_[history.answered, history.excluded])
     return picks, guesses.iloc[watched].dropna(subset="predicted")
 
@@ -117,7 +117,7 @@ def _guesses(pipeline: "Pipeline", history: History) -> pd.DataFrame:
     return table.join(pipeline.predict(history.labels, open_set=None)[["predicted", "confidence"]])
 
 
-def _drawn(rows: np.ndarray, count: int, seed: int, purpose: str) -> np.ndarray:
+def at_random(rows: np.ndarray, count: int, seed: int, purpose: str) -> np.ndarray:
     if not 0 < count < len(rows):
         return rows[:count]
     return np.sort(rows[uniform(seed, purpose, rows).argpartition(count)[:count]])

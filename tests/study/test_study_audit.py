@@ -6,7 +6,8 @@ import pytest
 from scipy.stats import binomtest
 
 from dal import DalError, DalWarning, Study
-from dal.study.accuracy import Scores, estimate, speaking_for_latest
+from dal.study.accuracy import interval
+from dal.study.selection import at_random
 from tests.study.samples import IDS, TRUTH, answers
 
 HIDDEN = ["label", "rank", "gain", "predicted", "confidence", "reason"]
@@ -71,18 +72,24 @@ def test_what_an_audit_cannot_do(study):
     assert study.status()["audits"] == []
 
 
+def test_rounds_with_the_same_predictions_are_one_audit(study):
+    study.label(answers(IDS[:2]))
+    batches = [study.select(10, audit=1) for _ in range(2)]
+    study.label(answers(pd.concat(batches)["id"]))
+    found = study.status()["accuracy"]
+    assert (found["rounds"], found["audited"]) == ([1, 2], 20)
+
+
 @pytest.mark.parametrize(
-    "accuracies",
-    [[0.8], [0.97] * 6, [0.4, 0.6, 0.7, 0.8, 0.85], np.linspace(0.78, 0.82, 8), [0.9, 0.88, 0.86]],
-    ids=["one round", "steady", "learning", "creeping", "falling"],
+    ("accuracies", "count"),
+    [([0.5], 20), ([0.8], 100), ([0.99], 200), ([0.4, 0.6, 0.7, 0.8, 0.85], 30)],
 )
-def test_the_interval_covers_the_latest_accuracy(accuracies):
-    """The worst case: every guess that changed between rounds changed the accuracy."""
-    accuracies, rng, covered = np.array(accuracies), np.random.default_rng(0), 0
-    rounds = np.arange(len(accuracies))
-    for _ in range(1000):
-        scores = Scores(rounds, np.full_like(rounds, 30), rng.binomial(30, accuracies), 0 * rounds)
-        found = estimate(speaking_for_latest(scores, np.abs(accuracies - accuracies[-1])))
-        covered += found["low"] <= accuracies[-1] <= found["high"]
+def test_the_interval_covers_the_accuracy_or_its_mean_over_rounds(accuracies, count):
+    """The wrong guesses all lie at the end of the pool, where a lopsided draw would show."""
+    rows, covered = np.arange(2000), 0
+    for seed in range(1000):
+        drawn = [at_random(rows, count, seed, f"audit {k}") for k in range(len(accuracies))]
+        right = (np.array(accuracies) * len(rows) > np.array(drawn).T).sum()
+        low, high = interval(right, count * len(accuracies))
+        covered += low <= np.mean(accuracies) <= high
     assert covered >= 930
-    assert len(found["rounds"]) == len(rounds) or np.ptp(accuracies) > 0

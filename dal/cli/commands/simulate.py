@@ -73,7 +73,8 @@ def simulate(options: Namespace) -> None:
     say(f"Mean of {counted(options.seeds, 'seed')}, up to {curves['labels'].max():,} labels:")
     _print_savings(savings(curves))
     say(f"Wrote the learning curves to {options.out} and {plot}.")
-    say_next("start a study", "init", "my-study", options.pool)
+    text = [] if options.text is None else ["--text", options.text]
+    say_next("start a study", "init", "my-study", options.pool, *text)
 
 
 def _check_out(out: str, *inputs: str) -> None:
