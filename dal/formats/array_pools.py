@@ -170,7 +170,7 @@ def _plain(block: np.ndarray) -> np.ndarray:
 def _check_array(shape: Shape, dtype: np.dtype, source: object) -> None:
     if dtype.kind not in "biuf":
         held = "text" if dtype.kind in "UST" else f"values of type {dtype}"
-        raise DalError(f"{source} holds {held}; a pool holds real numbers")
+        raise DalError(f"{source} holds {held}; give real numbers, or a table and --text")
     check_shape(shape, source)
 
 

@@ -42,6 +42,9 @@ def reading(name: object, *more_faults: type[Exception]) -> Iterator[None]:
     except DalError:
         raise
     except faults as error:
+        if isinstance(error, UnicodeEncodeError):
+            cut = ascii(error.object[max(0, error.start - 30) : error.end])
+            raise DalError(f"{name} has half of a character, such as a cut emoji: {cut}") from None
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
             raise DalError(f"{name} is not UTF-8 text; save it as 'CSV UTF-8'") from None
         if getattr(error, "errno", None) == errno.ENOSPC:

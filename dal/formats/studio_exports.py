@@ -26,7 +26,7 @@ def read_json(path: Path) -> pd.DataFrame:
         rows = [row for record in records for row in _flattened(record)]
     except (TypeError, KeyError, AttributeError, RecursionError):
         raise DalError(f"{path} is neither a Label Studio export nor a list of records") from None
-    return pd.DataFrame(rows, dtype=object)
+    return pd.DataFrame(rows or {TASK_ID: []}, dtype=object)
 
 
 def is_export(table: pd.DataFrame) -> bool:
@@ -45,7 +45,8 @@ def annotations(
             "dal select --format label-studio, or name the column of ids with --id-column"
         )
     names = [TASK_ID, label_column, NEW_LABEL, *_ABOUT]
-    cells = table.reindex(columns=[next(iter(matching(n, own)), n) for n in names]).astype(object)
+    cells = table.reindex(columns=[next(iter(matching(n, own)), n) for n in names])
+    cells = cells.set_axis(names, axis=1).astype(object)
     cells = cells.where(cells.notna() & (cells != ""), None)
     cells = cells.sort_values("updated_at", kind="stable", na_position="first")
     latest, unanswered = {}, False

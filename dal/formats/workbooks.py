@@ -13,6 +13,7 @@ MOST_ROWS = 1_048_575
 _NAMES = ("id", "label", "predicted", "current")
 _ESTIMATES = ("gain", "confidence", "novelty")
 _WIDEST, _LABEL_WIDTH = 70, 18
+_LINE_POINTS, _MOST_LINES = 15, 27
 # A spreadsheet keeps 15 digits of a number.
 _EXACT = 10**15
 
@@ -63,8 +64,8 @@ def _lay_out(book: Any, sheet: Any, index: int, name: str, column: Any, menu: Me
     style: dict[str, Any] = {"valign": "top"}
     width = len(name)
     if column.type == pa.string():
-        width = max(width, pc.max(pc.utf8_length(column[:1000])).as_py() or 0)
-        style |= {"num_format": "@"} if name in _NAMES else {"text_wrap": width > _WIDEST}
+        width = max(width, pc.max(pc.utf8_length(column)).as_py() or 0)
+        style |= {"num_format": "@"} if name in _NAMES else {"text_wrap": True}
     elif name in _ESTIMATES:
         style, width = style | {"num_format": "0.000"}, max(width, 7)
     else:
@@ -82,11 +83,17 @@ def _write_rows(sheet: Any, table: pa.Table) -> None:
     for batch in table.to_batches(max_chunksize=8192):
         for values in zip(*(column.to_pylist() for column in batch.columns), strict=True):
             row += 1
+            if (lines := max(_lines(v) if isinstance(v, str) else 1 for v in values)) > 1:
+                sheet.set_row(row, _LINE_POINTS * lines)  # LibreOffice would not fit it on opening
             for index, value in enumerate(values):
                 if isinstance(value, str):
                     _write_text(sheet, row, index, value)
                 elif value is not None:
                     sheet.write(row, index, value)
+
+
+def _lines(text: str) -> int:
+    return min(_MOST_LINES, sum(len(line) // _WIDEST + 1 for line in text.split("\n")))
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> None:

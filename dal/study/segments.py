@@ -78,7 +78,8 @@ class Segments:
         return self.ids.take(positions).to_pandas().array
 
     def list_ids(self, positions: Iterable[int]) -> list[Any]:
-        return self.ids_of(np.fromiter(positions, np.int64)).tolist()
+        rows = np.fromiter(positions, np.int64)
+        return rows.tolist() if self.ids is None else self.ids.take(rows).to_pylist()
 
     def with_kept(self, table: pd.DataFrame, positions: np.ndarray) -> pd.DataFrame:
         """A table that has a row for each position, and after its columns the kept ones."""

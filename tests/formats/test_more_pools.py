@@ -121,6 +121,7 @@ def test_json_lines_may_change_from_batch_to_batch(tmp_path, monkeypatch):
     [
         ("t.jsonl", '{"a": 1.5}\n{"a": \n', {}, "line 2 .* not JSON"),
         ("t.jsonl", "[1, 2]\n", {}, "not a JSON object"),
+        ("t.jsonl", '{"b": "so \\ud83d"}', {"text": "b"}, "cut emoji: 'so "),
         ("t.jsonl", "", {}, "no rows"),
         ("t.xlsx", "id,a\n", {}, "cannot read"),
         ("t.csv", "id,body\np,words\n", {}, "--text"),

@@ -81,6 +81,7 @@ def test_the_workbook(tickets, tmp_path):
     assert not sheet.findall(".//{*}f") + sheet.findall(".//{*}hyperlink")
     assert {row[0].get("t") for row in sheet.findall(".//{*}row")} == {"inlineStr"}
     assert float(sheet.find(".//{*}col").get("width")) > 19
+    assert {row.get("ht") for row in sheet.findall(".//{*}row")} == {None, "30"}
     rule = sheet.find(".//{*}dataValidation")
     assert (rule.get("sqref"), rule[0].text) == ("B2:B25", "classes!$A$1:$A$3")
     assert {text.text for text in classes.findall(".//{*}t")} == set(TOPICS)
@@ -136,7 +137,9 @@ def test_the_three_exports_of_label_studio_are_the_same_answers(tickets, tmp_pat
         columns=["id", "dal_id", "label", "annotator", "annotation_id"],
     )
     flat.to_json(tmp_path / "min.json", orient="records")
-    flat.rename(columns=str.upper).to_csv(tmp_path / "flat.csv", index=False)
+    flat.assign(updated_at="2024").rename(columns=str.upper).to_csv(
+        tmp_path / "flat.csv", index=False
+    )
     done = tickets.label(full)
     assert (done.new, done.disputed, done.skipped) == (["t0"], ["t1"], ["t2"])
     tickets.label({"t0": "bill"})
