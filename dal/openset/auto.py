@@ -42,6 +42,9 @@ def _combined(signs: list[np.ndarray], labelled_nodes: np.ndarray) -> np.ndarray
     strange = np.maximum(doubtful, remote)
     scarce = np.minimum(scarce, 2 + 4 * strange)
     large = np.clip(_unknown_share(np.minimum(scarce, strange), labelled_nodes) / LARGE_SHARE, 0, 1)
+    # With random labels the pool has about UPPER_TAIL of its rows this doubtful. Far fewer means
+    # that the labels were chosen for being hard, and that their scarcity is no evidence at all.
+    large *= np.clip(4 * _upper_share(doubtful, labelled_nodes) / UPPER_TAIL - 1, 0, 1)
     weights = large * FOR_LARGE_CLASSES + (1 - large) * FOR_RARE_CLASSES
     return np.einsum("s,sn->n", weights, [scarce, doubtful, remote, isolated])
 
@@ -51,8 +54,12 @@ def _standardised(sign: np.ndarray, labelled_nodes: np.ndarray) -> np.ndarray:
     return (sign - middle) / max(high - low, LEAST_SPREAD)
 
 
+def _upper_share(score: np.ndarray, labelled_nodes: np.ndarray) -> float:
+    """The share of the pool that lies in the labels' upper tail."""
+    return float(np.mean(score > np.quantile(score[labelled_nodes], 1 - UPPER_TAIL)))
+
+
 def _unknown_share(score: np.ndarray, labelled_nodes: np.ndarray) -> float:
     """The pool's excess in the labels' upper tail, less one standard error."""
-    beyond = np.mean(score > np.quantile(score[labelled_nodes], 1 - UPPER_TAIL))
     error = np.sqrt(UPPER_TAIL * (1 - UPPER_TAIL) / len(labelled_nodes))
-    return float(beyond - UPPER_TAIL - error) / (1 - UPPER_TAIL)
+    return float(_upper_share(score, labelled_nodes) - UPPER_TAIL - error) / (1 - UPPER_TAIL)

@@ -54,6 +54,15 @@ def test_an_easy_class_that_active_selection_neglects_is_not_taken_for_unknown(s
     assert not flagged[:2100][truth == 2].any()
 
 
+def test_labels_on_the_boundary_and_on_outliers_leave_the_bulk_known():
+    rng = np.random.default_rng(0)
+    bulk, outliers = rng.uniform(-1, 1, (3000, 3)), rng.normal(0, 15, (60, 3))
+    pool = np.r_[bulk, outliers, rng.normal([0, 4, 0], 0.5, (10, 3))]
+    rows = np.r_[np.argsort(np.abs(bulk[:, 0]))[:150], 3000:3060]
+    flagged = judge("auto", space_of(pool), pool[:, 0] > 0, rows)[1]
+    assert flagged[:3060].mean() < 0.015 and flagged[3060:].all()
+
+
 @every_method
 @pytest.mark.parametrize("count", [5, 20, 150])
 def test_a_distant_blob_is_novel_and_too_few_labels_are_admitted(method, count):
