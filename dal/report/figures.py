@@ -1,0 +1,142 @@
+"""Turns a study's numbers into what the template draws. Places are in percent, or in map units."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import MaxNLocator
+
+from dal.report.findings import Layer
+from dal.study.accuracy import interval
+from dal.study.history import History
+
+PALETTE = (
+    *("#3b78c3", "#ee8a1e", "#3da152", "#9260c4", "#21b0c4", "#a56a4a", "#e673b8", "#b3b022"),
+    *("#1f7468", "#8fb4f0", "#f0c24b", "#8fd081", "#5b4a9e", "#f2a58e", "#6d7d24", "#c9a6e8"),
+)
+GREY = "#9aa3ad"
+WIDTH, HEIGHT, MARGIN = 1000, 720, 28
+ROUNDS_SHOWN = 60
+# The room that a class's name takes on a narrow map: for each character, and for its line.
+NAME_LENGTH, CHARACTER, LINE = 14, 20, 56
+
+Record = dict[str, Any]
+
+
+def class_rows(status: Record, sizes: dict[Any, int]) -> list[Record]:
+    """Largest first. The first few get a colour."""
+    names = sorted(status["classes"], key=lambda name: (-sizes[name], str(name)))
+    return [
+        {
+            "name": name,
+            "colour": PALETTE[rank] if rank < len(PALETTE) else GREY,
+            "labels": status["classes"][name],
+            "rows": sizes[name],
+            "bar": 100 * sizes[name] / sizes[names[0]],
+            "round": status["found"][name]["round"],
+        }
+        for rank, name in enumerate(names)
+    ]
+
+
+def pool_map(layers: dict[str, Layer], classes: list[Record]) -> Record:
+    colours = {row["name"]: row["colour"] for row in classes}
+    placed = {kind: _on_canvas(layer.rows, colours) for kind, layer in layers.items()}
+    pool = placed.pop("pool")
+    dots = dict(list(pool.groupby("colour")))
+    return {
+        "width": WIDTH,
+        "height": HEIGHT,
+        "dots": {c: dots[c][["x", "y"]].to_numpy().tolist() for c in (GREY, *PALETTE) if c in dots},
+        "marks": {kind: rows.to_dict("records") for kind, rows in placed.items()},
+        "names": _names(
+            [(row, dots[c]) for row in classes if (c := row["colour"]) != GREY and c in dots]
+        ),
+    }
+
+
+def _on_canvas(rows: pd.DataFrame, colours: dict[Any, str]) -> pd.DataFrame:
+    points = rows["point"].to_numpy(complex)
+    return rows.assign(
+        x=np.rint(MARGIN + (WIDTH - 2 * MARGIN) * points.real).astype(int),
+        y=np.rint(MARGIN + (HEIGHT - 2 * MARGIN) * points.imag).astype(int),
+        colour=[colours.get(name, GREY) for name in rows["predicted"].tolist()],
+    )
+
+
+def _names(coloured: list[tuple[Record, pd.DataFrame]]) -> list[Record]:
+    """Each name goes where its class is densest, unless a larger class's name is there."""
+    names: list[Record] = []
+    for row, dots in coloured:
+        points = (dots["x"] + 1j * dots["y"]).to_numpy()[:300]
+        near = np.abs(points[:, None] - points) < 2 * LINE
+        centre = points[near[near.sum(axis=1).argmax()]].mean()
+        half = CHARACTER * (min(len(str(row["name"])), NAME_LENGTH) + 1) / 2
+        x, y = np.clip(centre.real, half, WIDTH - half), centre.imag
+        if all(abs(x - n["x"]) > half + n["half"] or abs(y - n["y"]) > LINE for n in names):
+            names.append(row | {"x": x, "y": y, "half": half})
+    return names
+
+
+def accuracy_chart(audits: list[Record]) -> Record | None:
+    points = [
+        audit
+        | {"value": audit["right"] / audit["audited"]}
+        | dict(zip(("low", "high"), interval(audit["right"], audit["audited"]), strict=True))
+        for audit in audits
+        if audit["audited"]
+    ]
+    return _chart(points)
+
+
+def change_chart(changes: list[Record]) -> Record | None:
+    return _chart([c | {"value": c["share"], "low": 0, "high": c["share"]} for c in changes])
+
+
+def _chart(points: list[Record]) -> Record | None:
+    """Shares by round: each point has a `value` from `low` to `high`."""
+    points = points[-ROUNDS_SHOWN:]
+    if not points:
+        return None
+    first, last = points[0]["round"], points[-1]["round"]
+    least, most = min(p["low"] for p in points), max(p["high"] for p in points)
+    percents = MaxNLocator(5, integer=True, steps=[1, 2, 5, 10])
+    levels = np.asarray(percents.tick_values(100 * least, max(100 * most, 1))) / 100
+    step = (last - first) // 8 + 1
+
+    def across(round: int) -> float:
+        return np.round(100 * (round - first + 0.5) / (last - first + 1), 2)
+
+    def down(share: float) -> float:
+        return np.round(100 * (levels[-1] - share) / (levels[-1] - levels[0]), 2)
+
+    return {
+        "points": [
+            p
+            | {
+                "x": across(p["round"]),
+                "y": down(p["value"]),
+                "top": down(p["high"]),
+                "bottom": down(p["low"]),
+            }
+            for p in points
+        ],
+        "levels": [(level, down(level)) for level in levels],
+        "rounds": [(round, across(round)) for round in range(last, first - 1, -step)],
+    }
+
+
+def stage_times(history: History) -> Record | None:
+    """The latest timed round, beside each stage's median over the rounds that ran it."""
+    if not history.parts.get("timings"):
+        return None
+    timings = history.read("timings")
+    seconds = timings.groupby(["round", "stage"], sort=False)["seconds"].sum()
+    round, usual = timings["round"].max(), seconds.groupby("stage").median()
+    latest = seconds.loc[round]
+    longest = max(latest.max(), 1e-9)
+    stages = [
+        {"name": name, "seconds": taken, "median": usual[name], "bar": 100 * taken / longest}
+        for name, taken in latest.items()
+    ]
+    return {"round": round, "total": latest.sum(), "stages": stages}

@@ -1,0 +1,104 @@
+"""Fills in the template and writes the page."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Unpack
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from dal import __version__
+from dal.errors import DalError
+from dal.formats.writing import check_writable, replacing
+from dal.pipeline import check_prediction
+from dal.report import figures
+from dal.report.findings import Findings, examine
+from dal.study import Study, views
+from dal.study.snapshot import OWN_FOLDERS, Snapshot
+from dal.study.workspace import Cluster, Location
+
+# The start of every report, by which an earlier one is told from any other file.
+OPENING = b'<!doctype html>\n<html lang="en" data-generator="dal report">\n'
+
+
+def write_report(
+    study: Study | Location,
+    out: Location,
+    *,
+    model: str = "auto",
+    open_set: str = "auto",
+    false_alarm_rate: float = 0.01,
+    **cluster: Unpack[Cluster],
+) -> None:
+    """Write one HTML page that says how a study stands. It replaces only an earlier report.
+
+    The page shows what `Study.predict` gives with the same options.
+    """
+    check_prediction(model, open_set, false_alarm_rate)
+    work = (study if isinstance(study, Study) else Study.open(study))._work
+    now, segments = work.latest()
+    _check_out(out, now)
+    with work.computing(segments, cluster):
+        pipeline = work.pipeline(segments)
+        predictions = pipeline.predict(now.history.labels, model, open_set, false_alarm_rate)
+        findings = examine(pipeline, predictions, now.history, segments)
+    page = _render(now, findings)
+    _check_out(out, now)
+    with replacing(out) as file:
+        file.write(OPENING + page.encode(errors="replace"))
+
+
+def _check_out(out: Location, now: Snapshot) -> None:
+    check_writable(out, (".html", ".htm"))
+    target = Path(out).expanduser().resolve()
+    if any(target.is_relative_to(Path((now.folder / own).path).resolve()) for own in OWN_FOLDERS):
+        raise DalError(f"{out} lies among the study's own files; choose another --out")
+    if target.exists() and not (target.is_file() and _is_report_or_empty(target)):
+        raise DalError(f"{out} exists and is not a report; move it away or choose another --out")
+
+
+def _is_report_or_empty(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(OPENING)) in (OPENING, b"")
+
+
+def _render(now: Snapshot, findings: Findings) -> str:
+    status = views.status(now)
+    classes = figures.class_rows(status, findings.sizes)
+    templates = Environment(
+        loader=PackageLoader("dal.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "number": "{:,}".format,
+        "percent": "{:.1%}".format,
+        "short": _short,
+        "duration": _duration,
+    }
+    return templates.get_template("page.html").render(
+        name=Path(now.folder.path).name,
+        written=datetime.now(UTC),
+        version=__version__,
+        status=status,
+        findings=findings,
+        classes=classes,
+        n_coloured=len(figures.PALETTE),
+        name_length=figures.NAME_LENGTH,
+        map=figures.pool_map(findings.layers, classes),
+        accuracy=figures.accuracy_chart(status["audits"]),
+        changes=figures.change_chart(status["changes"]),
+        times=figures.stage_times(now.history),
+    )
+
+
+def _short(value: Any, length: int = 80) -> str:
+    text = str(value)
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def _duration(seconds: float) -> str:
+    if seconds >= 120:
+        return f"{seconds / 60:,.1f} min"
+    return f"{seconds:.2f} s" if seconds < 10 else f"{seconds:.0f} s"
