@@ -11,13 +11,21 @@ from scipy.linalg import cholesky, solve_triangular
 
 # The columns of K W K for this many of the best candidates are made in one pass over K.
 LOOK_AHEAD = 48
-# Rows are stored in float32, so scores as close as this may be equal on the data as given.
+# Rows are stored in float32, so two scores may be equal on the data as given if they differ by
+# this share of their lead over the median. Far from the origin, all scores are nearly the same.
 TIE = 1e-6
+# Numerators are updated by subtraction. Below this share of the first, float64 has too few digits.
+WORN = 1e-8
 
 
 def first_best(scores: np.ndarray) -> int:
-    """The lowest index among the highest scores, which must not be negative."""
-    return int((scores >= (1 - TIE) * scores.max()).argmax())
+    """The lowest index among the highest scores. A negative score marks a row that is out."""
+    best = scores.max()
+    close = np.flatnonzero(scores >= (1 - TIE) * best)
+    if len(close) > 1:
+        lead = best - np.median(scores[scores >= 0])
+        close = close[scores[close] >= best - TIE * lead - 1e-14 * best]
+    return int(close[0])
 
 
 def conditioned(
@@ -36,23 +44,26 @@ def greedy_ted(
     n: int,
     noise: float,
     rules_out: Callable[[int], np.ndarray] | None = None,
+    worn: float = -np.inf,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The picks, and the weighted variance that each removes. Ties go to the lowest index.
 
     `rules_out(pick)` masks the rows that may not follow a pick. If none is left, fewer come back.
+    So they do once a pick's numerator is below the share `worn` of the largest at the start.
     """
     weights, free = weights.astype(kernel.dtype), eligible.copy()
     numerators = np.einsum("ij,ij,j->i", kernel, kernel, weights).astype(np.float64)
     variances = kernel.diagonal().astype(np.float64)
+    least = worn * numerators.max(where=free, initial=1e-300)
     columns = np.empty((n, len(kernel)), kernel.dtype)  # each pick's c
     images = np.empty_like(columns)  # R W c - (c′Wc / 2) c, with R as it was before that pick
     ready: dict[int, np.ndarray] = {}
     picks, gains = np.empty(n, np.int64), np.empty(n)
     for step in range(n):
         scores = np.where(free, np.maximum(numerators, 0) / (np.maximum(variances, 0) + noise), -1)
-        if not free.any():
+        pick = first_best(scores) if free.any() else None
+        if pick is None or (step and numerators[pick] < least):
             return picks[:step], gains[:step]
-        pick = first_best(scores)
         picks[step], gains[step], free[pick] = pick, scores[pick], False
         if rules_out:
             free &= ~rules_out(pick)

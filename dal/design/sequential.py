@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg.blas import dger
 
-from dal.design.greedy import first_best
+from dal.design.greedy import WORN, first_best
 from dal.design.posterior import Posterior, highest
 from dal.design.regions import Found, Region
 from dal.design.spacing import gaps_to, near_copies
@@ -44,17 +44,20 @@ class Selection:
                 most = max(FEWEST_PER_PASS, known // 12)
             self.add_from(shortlist, most, reason)
 
-    def add_from(self, shortlist: np.ndarray, most: int, reason: str) -> int:
-        """Pick greedily among these free rows, and say how many that gave."""
+    def add_from(self, shortlist: np.ndarray, most: int, reason: str) -> None:
+        """Pick greedily among these free rows, for as long as their gains are accurate."""
         shortlist = shortlist[np.argsort(self.region.nodes.position[shortlist])]
         rows, radius = self.region.rows.take(shortlist), self.region.radius
         coordinates, near = self.posterior.coordinates(shortlist), near_copies(rows, radius)
         free, most = gaps_to(rows, self._picked) >= radius, min(most, self.wanted)
         greedy, gains = _Greedy(coordinates, self.posterior), []
         picks: list[int] = []
+        least = WORN * greedy.numerators.max()
         while len(picks) < most and free.any():
             scores = np.where(free, greedy.gains(), -1)
-            picks.append(pick := first_best(scores))
+            if greedy.numerators[pick := first_best(scores)] < least and picks:
+                break
+            picks.append(pick)
             gains.append(scores[pick])
             greedy.measure(pick)
             free &= ~near(pick)
@@ -62,7 +65,6 @@ class Selection:
         self.free[shortlist], self._picked = free, np.vstack([self._picked, rows[picks]])
         self.posterior = self.posterior.given(shortlist[picks])
         self.parts.append(Found.of(self.region, shortlist[picks], np.array(gains), reason))
-        return len(picks)
 
 
 class _Greedy:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from dal.design.greedy import conditioned, greedy_ted
+from dal.design.greedy import WORN, conditioned, greedy_ted
 from dal.design.kernel_design import NOISE, KernelDesign, typical
 from dal.design.protocol import Picks, Round
 from dal.design.regions import Found, Region
@@ -51,10 +51,10 @@ class SequentialTED(KernelDesign):
         matrix /= unit
         noise = NOISE if self.noise is None else self.noise / unit
         # Rounding must not make the matrix indefinite, however small the noise.
-        matrix[np.diag_indices(len(rows))] *= 1 + 1e-13
+        matrix[np.diag_indices(len(rows))] += np.maximum(1e-13 * matrix.diagonal() - noise, 0)
         if nodes.taken.any():
             cross = matrix[nodes.taken]
             matrix = conditioned(matrix, cross, cross[:, nodes.taken], noise)
         near = near_copies(rows, region.radius)
-        picks, gains = greedy_ted(matrix, nodes.weight, nodes.eligible, region.n, noise, near)
+        picks, gains = greedy_ted(matrix, nodes.weight, nodes.eligible, region.n, noise, near, WORN)
         return Found.of(region, order[picks], gains * unit, REASON)

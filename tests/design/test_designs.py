@@ -53,10 +53,27 @@ def test_ted_gives_the_textbooks_picks(kernel, parameters):
     assert rows.tolist() == textbook(K, 25, 1.0, range(4), slice(100, 300))
 
 
+@pytest.mark.parametrize(
+    ("kernel", "pool"),
+    [("linear", X[:150] * 1e3), ("linear", X[:150] + 1e4), ("cosine", X[:150] + 300)],
+    ids=["large units", "far origin", "one direction"],
+)
+def test_ted_keeps_the_textbooks_digits(kernel, pool):
+    rows = dal.select(pool, 15, strategy=SequentialTED(kernel, noise=1.0))
+    assert rows.tolist() == textbook(pairwise_kernels(pool, metric=kernel), 15, 1.0)
+
+
 def test_ties_go_to_the_lowest_position():
     grid = np.random.default_rng(0).permutation(np.indices((5, 5)).reshape(2, -1).T * 0.7)
     rows = dal.select(grid, 8, strategy=SequentialTED(gamma=0.5, noise=0.1))
     assert rows.tolist() == textbook(rbf_kernel(grid, gamma=0.5), 8, 0.1)
+
+
+def test_ted_on_features_keeps_its_digits_when_the_noise_is_small(monkeypatch):
+    monkeypatch.setattr("dal.design.ted.EXACT_NODES", 0)
+    monkeypatch.setattr("dal.design.spacing.NEAR", 0)
+    rows = dal.select(X * 1e3, 15, strategy=SequentialTED("linear", noise=1.0))
+    assert rows.tolist() == textbook(X @ X.T, 15, 1e-6)
 
 
 def test_ted_on_features_in_blocks_gives_the_same_picks(small_blocks, monkeypatch):
