@@ -50,6 +50,14 @@ def _tidied(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
+def plainest(label: Any) -> str:
+    """One spelling for 2 and pandas' 2.0, and for True and a spreadsheet's TRUE."""
+    text = spelling(label)
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    return text[:-2] if re.fullmatch(r"-?(0|[1-9]\d*)\.0", text) else text
+
+
 def to_python(value: Any) -> Any:
     if isinstance(value, np.generic):
         # By way of its text, so that a float32 0.1 stays 0.1.
@@ -75,6 +83,10 @@ class _Classes:
             # A value that is no text has no spelling to keep, but 007 is a code and not a number.
             both_text = isinstance(twin, str) and isinstance(label, str)
             if not both_text and not re.match(r"0\d", text):
+                return twin
+            if plainest(twin) == plainest(text) and spelling(twin) not in self._spellings_given:
+                message = f"{label!r} is recorded as {twin!r}, of which it is another spelling"
+                warnings.warn(message, DalWarning, stacklevel=2)
                 return twin
         if self._closed:
             raise self._undeclared(label, twin)

@@ -13,10 +13,13 @@ import pyarrow as pa
 
 from dal.errors import DalError, DalWarning, listed, nearest_hint
 
+# What pandas calls a column without a name.
+UNNAMED = "Unnamed: {}"
+_ROW_NUMBER = r"|unnamed( \d+)+|index level \d+|(null dask )?index|idx|row( (no|num|number|index))?"
 # Names of columns that say which row this is, or what the answer is.
 _NOT_A_FEATURE = re.compile(
-    r"|unnamed( \d+)+|index level \d+|level \d|(.* )?(ids?|idx|uid|labels?|targets?|class)"
-    r"|index|key|row|row (no|num|number|index)|category|cluster|fold|split|predicted"
+    rf"{_ROW_NUMBER}|level \d|(.* )?(ids?|idx|uid|labels?|targets?|class)"
+    r"|key|category|cluster|fold|split|predicted"
     r"|(label|class) .*|y( true| pred| train| test)?"
 )
 # Runs of consecutive and of rising integers that are too long to be accidents.
@@ -33,7 +36,8 @@ class Wanted:
     keep: list[str] = field(default_factory=list)
     label_column: str | None = None
     skip_invalid: bool = False
-    # Whether the metadata can give the ids that an array lacks.
+    # Whether there is metadata, and whether it can give the ids that an array lacks.
+    metadata_beside: bool = False
     ids_beside: bool = False
 
     def __post_init__(self) -> None:
@@ -50,9 +54,11 @@ class Wanted:
     def refuse_names(self, source: object) -> None:
         for option in ("features", "text", "id_column", "keep", "label_column"):
             if getattr(self, option) and not (option == "id_column" and self.ids_beside):
+                looked = self.metadata_beside and option not in ("features", "text")
                 raise DalError(
                     f"{source} is an array without named columns, "
                     f"so --{option.replace('_', '-')} cannot apply"
+                    + (f", and the metadata has no {getattr(self, option)!r}" if looked else "")
                 )
 
     def id_among(self, names: list[str], source: object, kind: str = "column") -> str | None:
@@ -98,6 +104,11 @@ def matching(name: str, names: Sequence[str]) -> list[str]:
     if name in names:
         return [name] * names.count(name)
     return [other for other in names if words(other) == words(name)]
+
+
+def is_row_number(name: str) -> bool:
+    """Whether a column's name says that it only counts rows, as pandas' unnamed index does."""
+    return bool(re.fullmatch(_ROW_NUMBER, words(name)))
 
 
 def find_column(name: str, names: Sequence[str], source: object, kind: str = "column") -> str:
@@ -173,7 +184,7 @@ def _doubtful(head: pa.Table, numeric: list[str]) -> set[str]:
     if matching("x", numeric):
         named -= set(matching("y", numeric))  # a coordinate
     index = (head.schema.pandas_metadata or {}).get("index_columns", [])
-    named |= {name for name in index if name in numeric}
+    named |= {i["name"] if isinstance(i, dict) else i for i in index} & set(numeric)
     counters = {name for name in numeric if _counts_rows(head[name])}
     return named | counters if len(named | counters) < len(numeric) else named
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from dal.errors import DalError
-from dal.formats.columns import Wanted, matching
+from dal.formats.columns import UNNAMED, Wanted, matching
 from dal.formats.delimited import Layout, find_layout
 from dal.formats.numerals import is_missing, is_numeral, mostly_numeric, uses_decimal_comma
 from dal.formats.pool import LeftOut
@@ -25,12 +25,8 @@ _SAMPLE_CELLS = 30_000
 class CsvPool:
     def __init__(self, path: Path, wanted: Wanted, source: Path) -> None:
         layout = find_layout(path, wanted.landmark, source)
-        self._path, self._wanted, self.source, self.separator = (
-            path,
-            wanted,
-            source,
-            layout.separator,
-        )
+        self._path, self._wanted = path, wanted
+        self.source, self.separator = source, layout.separator
         self.left_out: list[LeftOut] = []
         has_header = _has_header(layout, wanted.landmark, source)
         rows = layout.sample if has_header else [layout.first, *layout.sample]
@@ -53,6 +49,8 @@ class CsvPool:
         """The rows that are not blank. Without ids, a blank one between others has a position."""
         n_rows, held = 0, list[pa.RecordBatch]()
         for batch in self._raw_batches(skip_uneven=has_ids and self._wanted.skip_invalid):
+            if len(self.names) == 1 and self._path == self.source:  # in a workbook it is a cell
+                batch = batch.filter(pc.invert(pc.utf8_is_space(batch[0])))
             blank = _blank_rows(batch)
             if has_ids:
                 yield batch.filter(pa.array(~blank)) if blank.any() else batch
@@ -137,13 +135,13 @@ def _names(header: list[str] | None, rows: list[list[str]]) -> list[str]:
     width = len(rows[0])
     if not any(header[width:]) and not any(rows[0][len(header) :]):
         header = (header + [""] * width)[:width]
-    return [name or f"Unnamed: {index}" for index, name in enumerate(header)]
+    return [name or UNNAMED.format(index) for index, name in enumerate(header)]
 
 
 def _typed(cells: list[str]) -> pa.Array:
     if all(re.fullmatch(r"\d{1,18}", cell, re.ASCII) for cell in cells):
         return pa.array(map(int, cells), pa.int64())
-    if 2 * sum(bool(re.match(r"\[\s*[-+]?\d", cell)) for cell in cells) >= len(cells):
+    if 2 * sum(bool(re.match(r"\[\s*(np\.\w+\()?[-+]?\d", cell)) for cell in cells) >= len(cells):
         return pa.nulls(len(cells), pa.list_(pa.float64()))
     if mostly_numeric(cells):
         return pa.nulls(len(cells), pa.float64())

@@ -36,13 +36,17 @@ class Answers:
     untyped: bool
 
 
-def read_answers(source: Any, *, id_column: str = "id", label_column: str = "label") -> Answers:
-    """From a mapping, a table or a Label Studio export."""
+def read_answers(
+    source: Any, *, id_column: str = "id", label_column: str = "label", pool_ids: str | None = None
+) -> Answers:
+    """From a mapping, a table or a Label Studio export. `pool_ids` names the pool's id column."""
+    if id_column == label_column:
+        raise DalError(f"the column {id_column!r} cannot hold both the ids and the labels")
     name = source if isinstance(source, str | os.PathLike) else "the table of labels"
     if isinstance(source, Mapping | pd.Series):
         return Answers(name, *_sorted_out((Answer(*pair) for pair in source.items()), name), False)
     if name is source:
-        keys = (id_column, label_column, TASK_ID, NEW_LABEL, "annotator")
+        keys = (id_column, label_column, TASK_ID, NEW_LABEL, "annotator", pool_ids or id_column)
         source = read_table(Path(source), keys=keys)
     if not isinstance(source, pd.DataFrame):
         raise DalError(
@@ -55,6 +59,7 @@ def read_answers(source: Any, *, id_column: str = "id", label_column: str = "lab
             given = [Answer(*made) for made in annotations(source, label_column, name)]
         ids = column_of(source, TASK_ID, name)
         return Answers(name, given, ids, bool(matching(TASK_ID, list(untyped))))
+    id_column = id_heading(source, id_column, pool_ids)
     rows = map(Answer, *_columns(source, id_column, label_column, name))
     return Answers(name, *_sorted_out(rows, name), bool(matching(id_column, list(untyped))))
 
@@ -85,6 +90,13 @@ def one_each(
             "keep one, or say whose each is in a column called annotator"
         )
     return list(answers.values())
+
+
+def id_heading(table: pd.DataFrame, id_column: str, pool_ids: str | None) -> str:
+    """A table without a column `id` may call its ids as the pool does."""
+    names = [str(name) for name in (*table.columns, table.index.name)]
+    stands_in = id_column == "id" and not matching("id", names)
+    return pool_ids if pool_ids and stands_in and matching(pool_ids, names) else id_column
 
 
 def column_of(table: pd.DataFrame, column: str, name: object) -> list[Any]:

@@ -1,9 +1,12 @@
 """Lists of ids and of classes: one a line, a column of a table, or any iterable."""
 
 import os
+import re
 from collections.abc import Iterable
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -19,39 +22,55 @@ from dal.formats.studio_exports import TASK_ID
 from dal.formats.tables import read_table
 
 _CLASS_HEADINGS = ("class", "label", "classes", "labels")
+# A number as numpy.savetxt writes it.
+_SAVETXT = re.compile(r"\d\.\d{18}e\+\d\d")
 
 
-def read_ids(source: Any, *, id_column: str = "id") -> list[Any]:
+class Ids(NamedTuple):
+    values: list[Any]
+    # Whether they stood in cells that a spreadsheet may have read as numbers.
+    untyped: bool = False
+
+
+def read_ids(source: Any) -> Ids:
+    untyped = False
     if isinstance(source, str | os.PathLike):
-        values = _ids_in_file(source, id_column)
+        source, untyped = _ids_in_file(existing(source))
     elif isinstance(source, pd.DataFrame):
-        values = column_of(source, id_column, "the table of ids")
-    elif isinstance(source, Iterable):
-        values = list(source)
-    else:
-        raise DalError(f"ids must be a list or a file's path, not {source!r}")
-    return [to_python(value) for value in values if not is_empty(value)]
+        source = column_of(source, "id", "the table of ids")
+    return Ids([to_python(value) for value in _filled(source, "ids")], untyped)
 
 
 def read_classes(source: Any) -> list[Any]:
     """The distinct classes, in the order given."""
     values = _classes_in_file(source) if isinstance(source, str | os.PathLike) else source
-    classes = list(dict.fromkeys(harmonise(value for value in values if not is_empty(value))))
+    classes = list(dict.fromkeys(harmonise(_filled(values, "classes"))))
     if not classes:
         raise DalError("--classes names no class")
     return classes
 
 
-def _ids_in_file(source: Any, id_column: str) -> list[Any]:
-    path = existing(source)
+def _filled(values: Any, what: str) -> list[Any]:
+    if not isinstance(values, Iterable):
+        raise DalError(f"{what} must be a list or a file's path, not {values!r}")
+    return [value for value in values if not is_empty(value)]
+
+
+def _ids_in_file(path: Path) -> Ids:
+    suffix = path.suffix.lower()
     with reading(path):
-        if path.suffix.lower() in (*DELIMITED, ""):
-            header = find_layout(path, id_column, path).first
-            if len(header) == 1 and id_column == "id":
-                lines = list(filter(None, _lines(path)))  # further down, the word id is an id
-                return lines[1:] if matching(id_column, lines[:1]) else lines
-    table = read_table(path, keys=(id_column, TASK_ID))
-    return column_of(table, TASK_ID if TASK_ID in table else id_column, path)
+        if suffix == ".npy":
+            return Ids(np.load(path).tolist())
+        if suffix in (*DELIMITED, "") and len(find_layout(path, "id", path).first) == 1:
+            lines = list(filter(None, _lines(path)))
+            if all(map(_SAVETXT.fullmatch, lines)):
+                return Ids(list(map(float, lines)))
+            # Further down, the word id is an id.
+            return Ids(lines[len(matching("id", lines[:1])) :], suffix in (".csv", ".tsv"))
+    table = read_table(path, keys=("id", TASK_ID))
+    column = TASK_ID if TASK_ID in table else "id"
+    untyped = matching(column, table.attrs.get("untyped", []))
+    return Ids(column_of(table, column, path), bool(untyped))
 
 
 def _classes_in_file(source: Any) -> list[Any]:
@@ -67,7 +86,7 @@ def _classes_in_file(source: Any) -> list[Any]:
     return [*table.columns, *table.iloc[:, 0]]
 
 
-def _lines(path: Any) -> list[str]:
+def _lines(path: Path) -> list[str]:
     with reading(path):
         lines = path.read_text(encoding="utf-8-sig").split("\n")
     return unguarded(pa.array([line.strip().strip('"') for line in lines])).to_pylist()

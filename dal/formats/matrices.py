@@ -64,7 +64,7 @@ class Features:
         values, length = batch[name], 1
         if name in self.vectors:
             if values.type in _TEXT:
-                values = pc.split_pattern_regex(pc.utf8_trim(values, "[] \r\n"), r",\s*|\s+")
+                values = self._split(values, name)
             values, length = self._flattened(values, batch, name)
         try:
             return self._numbers(values, name).reshape(len(batch), length).T
@@ -74,6 +74,17 @@ class Features:
                 f"{self._row(batch, error.place // length)}, which is not a plain number; "
                 "write it without units or thousands marks, or choose columns with --features"
             ) from None
+
+    def _split(self, texts: pa.Array, name: str) -> pa.Array:
+        """Vectors as Python and NumPy print them."""
+        if pc.any(pc.match_substring(texts, " ...")).as_py():
+            raise DalError(
+                f"the vectors in column {name!r} of {self.source} were shortened to '...' when "
+                "it was saved; save them as Parquet, or as lists by .tolist()"
+            )
+        if pc.any(pc.starts_with(texts, "[np.")).as_py():
+            texts = pc.replace_substring_regex(texts, r"np\.\w+\(|\)", "")
+        return pc.split_pattern_regex(pc.utf8_trim(texts, "[] \r\n"), r",\s*|\s+")
 
     def _numbers(self, values: pa.Array, name: str) -> np.ndarray:
         if pa.types.is_dictionary(values.type):

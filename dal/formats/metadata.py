@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from dal.errors import DalError, DalWarning
 from dal.formats.cells import as_text, from_series, plain
-from dal.formats.columns import find_column, matching, words
+from dal.formats.columns import Wanted, find_column, matching, words
 from dal.formats.ids import check_ids, typed_ids
 from dal.formats.pool import Pool
 from dal.formats.tables import read_table
@@ -28,15 +28,17 @@ _TAKEN = {
 @dataclass(frozen=True)
 class Metadata:
     source: object
+    n_rows: int
     ids: pa.Array | None
     columns: dict[str, pa.Array]
-    # The names in `keep` that the pool itself must have.
-    not_here: list[str]
+    # The names in `keep` that are columns of this table.
+    named: list[str]
+    labels: pa.Array | None
 
     @classmethod
-    def read(cls, source: Any, id_column: str | None, keep: list[str]) -> Self:
-        """The columns that `keep` names, or all if it names none of them."""
-        table = source
+    def read(cls, source: Any, wanted: Wanted) -> Self:
+        """The columns that `keep` names, or all but the labels if it names none of them."""
+        table, id_column, label_column = source, wanted.id_column, wanted.label_column
         if isinstance(source, str | os.PathLike):
             table = read_table(source, keys=[id_column or "id"], verbatim=True)
         elif not isinstance(source, pd.DataFrame):
@@ -46,20 +48,32 @@ class Metadata:
         names = [str(name) for name in table.columns]
         table = table.set_axis(names, axis=1)
         id_name = next((n for key in (id_column or "id", "id") for n in matching(key, names)), None)
-        chosen = [name for name in keep if matching(name, names)]
-        found = [find_column(n, names, source) for n in chosen or names if n != id_name]
-        if not found:
+        chosen = [name for name in wanted.keep if matching(name, names)]
+        label = next(iter(matching(label_column, names)), None) if label_column else None
+        others = [name for name in names if name != label]
+        found = [find_column(n, names, source) for n in chosen or others if n != id_name]
+        if not found and label is None:
             raise DalError(f"{source} has no column to keep beside its ids")
         ids = None
         if id_name is not None:
             ids = typed_ids(pa.chunked_array([from_series(table[id_name])]), source)
             check_ids(ids, source)
         columns = {name: plain(from_series(table[name])) for name in found}
-        return cls(source, ids, columns, [name for name in keep if name not in chosen])
+        labels = label and plain(from_series(table[find_column(label, names, source)]))
+        return cls(source, len(table), ids, columns, chosen, labels)
+
+    def left_to_the_pool(self, wanted: Wanted) -> Wanted:
+        return replace(
+            wanted,
+            keep=[name for name in wanted.keep if name not in self.named],
+            label_column=wanted.label_column if self.labels is None else None,
+            metadata_beside=True,
+            ids_beside=self.ids is not None,
+        )
 
     def joined_to(self, pool: Pool) -> Pool:
         """By id. Beside a pool without ids, a table of equal length lines up and gives its ids."""
-        n_rows, n_given = pool.rows.n_rows, len(next(iter(self.columns.values())))
+        n_rows, n_given = pool.rows.n_rows, self.n_rows
         if self.ids is None and pool.ids is not None:
             raise DalError(f"{self.source} has no column of ids to match with those of the pool")
         rows = None if self.ids is None else self._rows_for(pool)
@@ -85,7 +99,8 @@ class Metadata:
         kept = dict(pool.kept)
         for name, column in self.columns.items():
             kept[f"meta_{name}" if name in kept else name] = pa.chunked_array([column.take(rows)])
-        return replace(pool, kept=kept)
+        labels = pool.labels if self.labels is None else pa.chunked_array([self.labels.take(rows)])
+        return replace(pool, kept=kept, labels=labels)
 
 
 def shown_names(names: list[str]) -> list[str]:

@@ -54,10 +54,9 @@ def open_pool(
         None if name is None else str(name) for name in (id_column, text, label_column)
     )
     names = None if features is None else as_names(features)
-    beside = None if metadata is None else Metadata.read(metadata, id_column, as_names(keep))
-    keep = beside.not_here if beside else as_names(keep)
-    ids_beside = beside is not None and beside.ids is not None
-    wanted = Wanted(id_column, names, text, keep, label_column, invalid == "skip", ids_beside)
+    wanted = Wanted(id_column, names, text, as_names(keep), label_column, invalid == "skip")
+    beside = None if metadata is None else Metadata.read(metadata, wanted)
+    wanted = beside.left_to_the_pool(wanted) if beside else wanted
     path = existing(source) if isinstance(source, str | os.PathLike) else None
     with TemporaryDirectory(prefix="dal-") as scratch:
         with progress.stage("Reading the pool"):

@@ -1,16 +1,12 @@
 """Pools that are tables: CSV, workbooks, JSON Lines, Parquet and DataFrames."""
 
-import re
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from dal.blocks import even_sizes, in_this_process, spans
 from dal.errors import DalError, listed
@@ -20,7 +16,7 @@ from dal.formats.csv_batches import CsvPool
 from dal.formats.json_lines import json_frames
 from dal.formats.matrices import Features
 from dal.formats.numerals import mostly_numeric
-from dal.formats.paths import PARQUET, reading
+from dal.formats.parquet import parquet_parts
 from dal.formats.pool import Pool, check_shape
 from dal.formats.sheets import sheet_to_csv
 from dal.formats.spill import spilled
@@ -63,18 +59,16 @@ def from_json_lines(path: Path, wanted: Wanted, scratch: Path) -> Pool:
 
 
 def from_parquet(path: Path, wanted: Wanted, scratch: Path) -> Pool:
-    paths = _parquet_files(path) if path.is_dir() else [path]
-    footers = [_footer(part) for part in paths]
-    filled = [(part, *footer) for part, footer in zip(paths, footers, strict=True) if footer[0]]
-    check_shape((sum(n_rows for n_rows, _ in footers), 1), path)
-    head = pa.Table.from_batches([next(_parquet_batches(filled[0][0], None, _HEAD_ROWS))])
+    parts = [part for part in parquet_parts(path) if part.n_rows]
+    check_shape((sum(part.n_rows for part in parts), 1), path)
+    head = pa.Table.from_batches([next(parts[0].batches(parts[0].schema.names, _HEAD_ROWS))])
     chosen = choose_columns(head, wanted, path)
-    for part, _, schema in filled:
-        if missing := sorted(set(chosen.used) - set(schema.names)):
-            raise DalError(f"{part} lacks {listed(missing)}, which {filled[0][0].name} has")
-    features = Features.typed(path, chosen, wanted, [schema for *_, schema in filled])
+    for part in parts:
+        if missing := sorted(set(chosen.used) - set(part.schema.names)):
+            raise DalError(f"{part.path} lacks {listed(missing)}, which {parts[0].path.name} has")
+    features = Features.typed(path, chosen, wanted, [part.schema for part in parts])
     step = _batch_rows(features, head)
-    batches = (batch for part, *_ in filled for batch in _parquet_batches(part, chosen.used, step))
+    batches = (batch for part in parts for batch in part.batches(chosen.used, step))
     return spilled(batches, chosen, features, scratch)
 
 
@@ -121,30 +115,6 @@ def _column_sums(block: np.ndarray) -> np.ndarray:
 def _batch_rows(features: Features, head: pa.Table | pa.RecordBatch) -> int:
     width = len(features.names) + sum(len(head[v][0].as_py() or ()) for v in features.vectors)
     return min(_BATCH_ROWS, max(1024, _BATCH_VALUES // max(1, width)))
-
-
-def _parquet_files(folder: Path) -> list[Path]:
-    def natural(path: Path) -> list[Any]:
-        return [int(p) if i % 2 else p for i, p in enumerate(re.split(r"(\d+)", str(path)))]
-
-    def is_data(path: Path) -> bool:
-        hidden = any(part[0] in "._" for part in path.relative_to(folder).parts)
-        return path.suffix.lower() in PARQUET and path.is_file() and not hidden
-
-    if paths := sorted(filter(is_data, folder.rglob("*")), key=natural):
-        return paths
-    raise DalError(f"{folder} is a folder with neither a zarr array nor .parquet files")
-
-
-def _footer(path: Path) -> tuple[int, pa.Schema]:
-    with reading(path), pq.ParquetFile(path) as file:
-        return file.metadata.num_rows, file.schema_arrow
-
-
-def _parquet_batches(path: Path, names: list[str] | None, rows: int) -> Iterator[pa.RecordBatch]:
-    # Buffered reads keep a file that is one huge row group out of memory.
-    with reading(path), pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
-        yield from file.iter_batches(rows, columns=names)
 
 
 def _sample(column: pd.Series) -> pa.Array:

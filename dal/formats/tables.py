@@ -7,13 +7,13 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from dal.errors import DalError
-from dal.formats.columns import matching
+from dal.formats.columns import UNNAMED, matching
 from dal.formats.delimited import Layout, find_layout
 from dal.formats.json_lines import json_frames
 from dal.formats.numerals import is_numeral, uses_decimal_comma
+from dal.formats.parquet import read_parquet
 from dal.formats.paths import DELIMITED, JSON_LINES, PARQUET, WORKBOOKS, PathLike, existing, reading
 from dal.formats.sheets import sheet_to_csv
 from dal.formats.spreadsheets import unguarded
@@ -31,9 +31,9 @@ def read_table(
     path = existing(path)
     suffix = path.suffix.lower()
     with reading(path):
-        if suffix in PARQUET:
+        if suffix in PARQUET or path.is_dir():
             # Arrow's types keep integers with gaps from turning into floats.
-            return pq.read_table(path).to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+            return read_parquet(path).to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
         if suffix in JSON_LINES:
             return pd.concat([pd.DataFrame(), *json_frames(path)], ignore_index=True)
         if suffix == ".json":
@@ -58,6 +58,8 @@ def _read_workbook(path: Path, keys: Sequence[str], verbatim: bool) -> pd.DataFr
 def _read_delimited(path: Path, keys: Sequence[str], verbatim: bool, source: Path) -> pd.DataFrame:
     layout = find_layout(path, keys[0], source)
     names = unguarded(pa.array(layout.first)).to_pylist()
+    if not names[0] and matching(UNNAMED.format(0), keys):
+        names[0] = UNNAMED.format(0)
     cells = _cells(path, layout)
     columns = [unguarded(pa.array(column)) for _, column in cells.items()]
     for column in columns[len(names) :]:

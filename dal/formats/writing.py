@@ -6,7 +6,7 @@ import io
 import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 from uuid import uuid4
@@ -18,6 +18,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from dal.errors import DalError
+from dal.formats.cells import from_series
 from dal.formats.classes import Menu
 from dal.formats.paths import JSON_LINES, PARQUET, PathLike
 from dal.formats.spreadsheets import guarded
@@ -114,21 +115,20 @@ def _write_delimited(table: pd.DataFrame, file: IO[bytes], separator: str) -> No
 def _for_text_file(column: pd.Series) -> pa.Array:
     kind = column.dtype.kind
     if kind == "f" and column.name in _ESTIMATES:
-        return _array(column).cast(pa.float32(), safe=False)
+        return from_series(column).cast(pa.float32(), safe=False)
     if kind in "iu" or (kind == "f" and column.name not in _NAMES):
-        return _array(column)
+        return from_series(column)
     if isinstance(column.dtype, pd.StringDtype):
-        return guarded(_array(column))
+        return guarded(from_series(column))
     return _spelled(column, guard=True)
 
 
 def _typed(column: pd.Series) -> pa.Array:
     if column.dtype != object and not isinstance(column.dtype, pd.CategoricalDtype):
-        return _array(column)
+        return from_series(column)
     column = column.astype(object)
     if pd.api.types.infer_dtype(column) in ("string", "boolean", "floating", "integer"):
-        with suppress(OverflowError, pa.ArrowException):  # integers past 64 bits become text
-            return _array(column)
+        return from_series(column)  # integers past 64 bits become text
     return _spelled(column, guard=False).dictionary_decode()
 
 
@@ -138,8 +138,3 @@ def _spelled(column: pd.Series, guard: bool) -> pa.DictionaryArray:
     codes, values = pd.factorize(column)
     texts = pa.array([str(value) for value in values.tolist()], pa.string())
     return pa.DictionaryArray.from_arrays(codes, guarded(texts) if guard else texts, mask=codes < 0)
-
-
-def _array(column: pd.Series) -> pa.Array:
-    values = pa.array(column, from_pandas=True)
-    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values

@@ -1,5 +1,6 @@
 """Checks what a user asks of a round, and turns it from rows into nodes."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -51,6 +52,8 @@ def check_request(
 
 def as_positions(given: Any, n_rows: int, what: str) -> np.ndarray:
     """Positions, from positions or from a mask over the pool."""
+    if not isinstance(given, Iterable):
+        raise DalError(f"{what} must be a list of positions in the pool, not {given!r}")
     positions = np.asarray(given if isinstance(given, np.ndarray) else list(given))
     if positions.dtype == bool and positions.shape == (n_rows,):
         return np.flatnonzero(positions)
@@ -71,21 +74,33 @@ def rows_named(given: Any, n_rows: int, what: str) -> np.ndarray:
     return np.bincount(positions, minlength=n_rows) > 0
 
 
+def checked_probabilities(
+    given: Any, n_rows: int, name_rows: Callable[[np.ndarray], str] = lambda r: f"rows {listed(r)}"
+) -> pd.DataFrame:
+    """A user's own probabilities as float32, by position. An array has a row for each row."""
+    if np.ndim(given) != 2 or np.shape(given)[1] < 2:
+        raise DalError("the probabilities need a column for each of at least two classes")
+    table = pd.DataFrame(given)
+    if not isinstance(given, pd.DataFrame) and len(table) != n_rows:
+        raise DalError(f"the probabilities have {len(table):,} rows, but the pool has {n_rows:,}")
+    positions = as_positions(table.index.to_numpy(), n_rows, "the probabilities")
+    if len(twice := positions[table.index.duplicated()]):
+        raise DalError(f"the probabilities are given twice for {name_rows(twice)}")
+    values = table.apply(pd.to_numeric, errors="coerce").to_numpy(np.float32, na_value=np.nan)
+    in_range = (values >= 0) & (values <= 1.001)
+    if len(bad := positions[~(in_range.all(axis=1) & values.any(axis=1))]):
+        columns = listed(table.columns[~in_range.all(axis=0)].tolist())
+        where = name_rows(bad) + (columns and f", in the columns {columns}")
+        raise DalError(f"probabilities must be numbers from 0 to 1, not all 0; see {where}")
+    return pd.DataFrame(values, positions)
+
+
 def margins(probabilities: Any, n_rows: int) -> pd.Series:
     """By position, the lead of the best class over the next in a user's own probabilities."""
-    table = pd.DataFrame(probabilities)
-    if not isinstance(probabilities, pd.DataFrame) and len(table) != n_rows:
-        raise DalError(f"the probabilities have {len(table):,} rows, but the pool has {n_rows:,}")
-    if table.shape[1] < 2:
-        raise DalError("the probabilities need a column for each of at least two classes")
-    positions = as_positions(table.index.to_numpy(), n_rows, "the probabilities")
-    values = table.apply(pd.to_numeric, errors="coerce").to_numpy(np.float32)
-    valid = ((values >= 0) & (values <= 1.001)).all(axis=1) & (values != 0).any(axis=1)
-    if not valid.all():
-        bad = listed(positions[~valid])
-        raise DalError(f"probabilities must be numbers from 0 to 1, not all 0; see rows {bad}")
+    table = checked_probabilities(probabilities, n_rows)
+    values = table.to_numpy()
     second, first = np.partition(values, -2, axis=1)[:, -2:].T
-    return pd.Series((first - second) / values.sum(axis=1), positions)
+    return pd.Series((first - second) / values.sum(axis=1), table.index)
 
 
 @dataclass(frozen=True, eq=False)

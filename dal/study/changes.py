@@ -55,7 +55,8 @@ def _unsigned(rows: np.ndarray) -> list[Answer]:
 
 
 def _apply(work: Workspace, action: str, ids: Any, plan: Plan, others: str) -> list[Any]:
-    named = positions_of(ids, work.latest()[1])
+    now, segments = work.latest()
+    named = positions_of(ids, segments, now.history)
     if named is None:
         raise DalError(f"name the rows to {action}")
     while True:

@@ -14,7 +14,7 @@ from dal.formats.classes import UndeclaredError, spelling
 from dal.formats.labels import Answer
 from dal.study.classes import declared_anew, with_current_names
 from dal.study.history import History, decode
-from dal.study.matching import by_position
+from dal.study.matching import by_position, check_id_column
 from dal.study.segments import Segments
 from dal.study.votes import Tally
 from dal.study.workspace import Workspace
@@ -42,7 +42,10 @@ def import_labels(
     restore: bool,
     exact_ids: bool,
 ) -> Imported:
-    answers = read_answers(source, **columns)
+    now, segments = work.latest()
+    answers = read_answers(source, pool_ids=now.manifest["pool"]["id_column"], **columns)
+    if not exact_ids:
+        check_id_column(columns["id_column"], now.manifest["pool"]["kept"], segments)
     while True:
         now, segments = work.latest()
         given = by_position(answers, annotator, now.history, segments, exact_ids)

@@ -12,9 +12,9 @@ import pyarrow as pa
 from dal.errors import DalError, listed, look_up
 from dal.formats import check_writable, locate, read_table
 from dal.formats.cells import is_empty
-from dal.formats.classes import spelling
+from dal.formats.classes import plainest
 from dal.formats.columns import matching
-from dal.formats.labels import column_of
+from dal.formats.labels import column_of, id_heading
 from dal.formats.studio_exports import TASK_ID
 from dal.formats.studio_tasks import check_tasks_writable
 from dal.study.snapshot import CACHE, OWN_FOLDERS, Snapshot
@@ -103,13 +103,12 @@ def _labels_lacking(out: Any, now: Snapshot, ids: pa.Array | None) -> list[Any]:
         filled = table[table[column].notna() & (table[column].astype("str") != "")]
         if filled.empty:
             continue
-        keys, labels = (column_of(filled, name, out) for name in ("id", column))
+        id_column = id_heading(table, "id", now.manifest["pool"]["id_column"])
+        keys, labels = (column_of(filled, name, out) for name in (id_column, column))
         positions = locate(keys, ids, now.n_rows)
-        known = now.history.ever_given(positions)
+        known = {(row, plainest(text)) for row, text in now.history.ever_given(positions)}
         for key, position, label in zip(keys, positions, labels, strict=True):
-            # pandas writes the class 1 as 1.0 in a column with gaps.
-            texts = spelling(label), spelling(label).removesuffix(".0")
-            if not is_empty(label) and known.isdisjoint((position, text) for text in texts):
+            if not is_empty(label) and (position, plainest(label)) not in known:
                 lacking.append(key)
     return lacking
 

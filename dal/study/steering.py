@@ -1,65 +1,59 @@
 """Turns a user's lists of ids and tables of probabilities into rows of the study."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dal.errors import DalError, listed
-from dal.formats import locate, read_ids, read_table
-from dal.formats.columns import find_column
+from dal.errors import listed
+from dal.formats import read_ids, read_table
+from dal.formats.columns import find_column, is_row_number, matching
+from dal.formats.lists import Ids
+from dal.formats.paths import existing, reading
+from dal.study.history import History
+from dal.study.matching import rows_named
 from dal.study.outputs import is_path
 from dal.study.segments import Segments
 
 
-def positions_of(source: Any, segments: Segments) -> np.ndarray | None:
+def positions_of(
+    source: Any, segments: Segments, history: History | None = None
+) -> np.ndarray | None:
     """The rows that a list of ids, or a file of them, names. None stays None."""
+    return None if source is None else np.unique(rows_named(read_ids(source), segments, history))
+
+
+def probabilities_of(source: Any, segments: Segments) -> pd.DataFrame | None:
+    """A table by position, from one by id or from an array in pool order."""
+    from dal.pipeline.steering import checked_probabilities
+
     if source is None:
         return None
-    return np.unique(locate(read_ids(source), segments.ids, segments.n_rows))
-
-
-def probabilities_of(source: Any, segments: Segments) -> Any:
-    """A table by id becomes a table by position. An array is in pool order already."""
     if is_path(source):
-        is_array = Path(source).suffix.lower() == ".npy"
-        source = _read_array(source) if is_array else _by_id(read_table(source), source)
-    elif isinstance(source, pd.DataFrame) and "id" in source:
-        source = source.set_index("id")
-    if source is None:
-        return None
-    if not isinstance(source, pd.DataFrame):
-        if np.ndim(source) == 2 and len(source) == segments.n_rows:
-            _check_range(_numbers(source, np.float32), np.arange(len(source)), segments)
-        return source
-    values = _numbers(source, np.float64)
-    positions = locate(source.index.to_series(), segments.ids, segments.n_rows)
-    _check_range(values, positions, segments)
-    return pd.DataFrame(values, index=positions, columns=source.columns)
+        source = _read(source, segments)
+    if isinstance(source, pd.DataFrame):
+        source = _by_position(source.rename(columns=str), segments)
+    return checked_probabilities(
+        source, segments.n_rows, lambda rows: f"the ids {listed(segments.list_ids(rows))}"
+    )
 
 
-def _numbers(table: Any, dtype: Any) -> np.ndarray:
-    try:
-        return np.asarray(table, dtype)
-    except (ValueError, TypeError) as error:
-        raise DalError(f"the probabilities must all be numbers: {error}") from None
+def _read(source: Any, segments: Segments) -> Any:
+    path = existing(source)
+    if path.suffix.lower() == ".npy":
+        with reading(path):
+            return np.load(path, mmap_mode="r")
+    table = read_table(path)
+    if segments.ids is not None or len(table) != segments.n_rows:
+        find_column("id", list(table.columns), path)
+    return table
 
 
-def _check_range(values: np.ndarray, positions: np.ndarray, segments: Segments) -> None:
-    """The pipeline would refuse these rows too, but knows no ids to name them by."""
-    valid = ((values >= 0) & (values <= 1.001)).all(axis=1) & values.any(axis=1)
-    if values.shape[1] > 1 and not valid.all():
-        ids = listed(segments.list_ids(positions[~valid]))
-        raise DalError(f"probabilities must be numbers from 0 to 1, not all 0; see the ids {ids}")
-
-
-def _read_array(path: Any) -> np.ndarray:
-    try:
-        return np.load(path, mmap_mode="r", allow_pickle=False)
-    except (ValueError, EOFError):
-        raise DalError(f"{path} does not hold an array of numbers") from None
-
-
-def _by_id(table: pd.DataFrame, path: Any) -> pd.DataFrame:
-    return table.set_index(find_column("id", list(table.columns), path))
+def _by_position(table: pd.DataFrame, segments: Segments) -> pd.DataFrame:
+    """Without a column `id`, the index holds the ids."""
+    names = list(table.columns)
+    if matching("id", names):
+        table = table.set_index(find_column("id", names, "the probabilities"))
+    untyped = table.index.name in table.attrs.get("untyped", ())
+    positions = rows_named(Ids(table.index.tolist(), untyped), segments)
+    return table.drop(columns=list(filter(is_row_number, names))).set_axis(positions)

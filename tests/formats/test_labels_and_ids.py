@@ -83,11 +83,11 @@ def test_labels_from_python_and_parquet_keep_their_types(tmp_path):
 
 @pytest.mark.parametrize("text", ["007\r\n\r\nNA\r\n", "ID\n007\nNA", "n;id\n1;007\n2;NA\n"])
 def test_files_of_ids(csv, text):
-    assert read_ids(csv(text)) == ["007", "NA"]
+    assert read_ids(csv(text)).values == ["007", "NA"]
 
 
 def test_an_id_may_be_the_word_id(csv):
-    assert read_ids(csv("ego\nid\nsuperego\n")) == ["ego", "id", "superego"]
+    assert read_ids(csv("ego\nid\nsuperego\n")).values == ["ego", "id", "superego"]
 
 
 @pytest.mark.parametrize(
@@ -99,8 +99,8 @@ def test_files_of_classes(csv, text):
 
 
 def test_ids_from_python():
-    assert repr(read_ids(np.array([3, 1]))) == "[3, 1]"
-    assert read_ids(pd.DataFrame({"id": ["a"]})) == ["a"]
+    assert repr(read_ids(np.array([3, 1])).values) == "[3, 1]"
+    assert read_ids(pd.DataFrame({"id": ["a"]})).values == ["a"]
 
 
 def test_decimal_commas_become_points_outside_ids_and_labels(csv):
@@ -165,7 +165,7 @@ def test_harmonise(labels, known, expected):
         (["Cat", "cat", "cat "], [], "'cat' and 'Cat'"),
         (["cat."], ["cat"], "full stop"),
         (["7"], ["007"], "spreadsheet"),
-        (["1.0"], ["1"], "spreadsheet"),
+        (["1.10"], ["1.1"], "spreadsheet"),
         ([["cat", "dog"]], [], "must be a text"),
         ([np.nan], [], "must be a text"),
         (range(10_001), [], "limit"),
@@ -179,3 +179,27 @@ def test_harmonise_refusals(labels, known, cause):
 def test_two_spellings_of_a_number_in_one_file_are_two_classes():
     with pytest.warns(DalWarning, match="two classes"):
         assert harmonise(["1.1", "1.10"]) == ["1.1", "1.10"]
+
+
+@pytest.mark.parametrize("closed", [False, True])
+@pytest.mark.parametrize(("given", "known"), [("2.0", "2"), ("-1", "-1.0"), ("TRUE", "True")])
+def test_what_pandas_or_a_spreadsheet_respells_is_the_same_class(given, known, closed):
+    with pytest.warns(DalWarning, match="another spelling"):
+        assert harmonise([given], [known], closed) == [known]
+
+
+def test_ids_as_numpy_saves_them(tmp_path):
+    np.save(tmp_path / "ids.npy", [5, 0, 123456])
+    np.savetxt(tmp_path / "ids.txt", [5, 0, 123456])
+    for name in ("ids.npy", "ids.txt"):
+        assert locate(read_ids(tmp_path / name).values, None, 10**6).tolist() == [5, 0, 123456]
+
+
+def test_ids_that_pandas_wrote_as_its_index(tmp_path):
+    labels = pd.Series(["a", "b"], pd.RangeIndex(3, 5, name="id"), name="label")
+    labels.to_frame().to_parquet(tmp_path / "t.parquet")
+    assert answers(tmp_path / "t.parquet") == {3: "a", 4: "b"}
+    labels.rename_axis(None).to_csv(tmp_path / "t.csv")
+    assert answers(tmp_path / "t.csv", id_column="Unnamed: 0") == {"3": "a", "4": "b"}
+    with pytest.raises(DalError, match="both the ids and the labels"):
+        answers(tmp_path / "t.parquet", label_column="id")

@@ -195,3 +195,39 @@ def test_the_temporary_copy_is_removed(csv, tmp_path_factory, monkeypatch):
     with pytest.raises(DalError):
         read(csv(CLEAN + "x,nan,1\n"))
     assert not list(scratch.iterdir())
+
+
+def test_ids_that_pandas_stored_as_a_range(tmp_path, monkeypatch):
+    monkeypatch.setattr("dal.formats.table_pools._BATCH_ROWS", 16)
+    FRAME.set_axis(pd.RangeIndex(1, 81, 2, name="id")).to_parquet(tmp_path / "p.parquet")
+    assert read(tmp_path / "p.parquet")[1:] == (["a", "b", "c"], list(range(1, 81, 2)))
+
+
+def test_the_names_of_partition_folders_are_columns(tmp_path):
+    kinds = ["a/b", "7", None, "7"] * 10
+    FRAME.assign(id=range(40), kind=kinds).to_parquet(tmp_path, partition_cols=["kind"])
+    with open_pool(tmp_path, label_column="kind") as pool:
+        assert pool.columns == ["a", "b", "c"]
+        assert pool.labels.to_pylist() == [kinds[key] for key in pool.ids.to_pylist()]
+
+
+def test_vectors_as_numpy_prints_them(tmp_path):
+    pd.DataFrame({"e": list(map(list, X))}).to_csv(path := tmp_path / "p.csv", index=False)
+    np.testing.assert_array_equal(read(path)[0], X)
+    pd.DataFrame({"e": list(np.ones((2, 1536)))}).to_csv(path, index=False)
+    with pytest.raises(DalError, match="were shortened"):
+        read(path)
+
+
+def test_a_line_of_spaces_is_no_row_of_a_single_column(csv):
+    assert read(csv("a\n1.5\n  \n2.5\n"))[0].tolist() == [[1.5], [2.5]]
+    with open_pool(csv('body\nyes\n \t\n""\nno\n  \n'), text="body") as pool:
+        assert pool.kept["body"].to_pylist() == ["yes", "", "no"]
+
+
+def test_labels_may_come_from_the_metadata():
+    about = pd.DataFrame({"path": [f"{row}.png" for row in range(40)], "kind": [1, 2] * 20})
+    with open_pool(X, metadata=about, label_column="Kind") as pool:
+        assert (list(pool.kept), pool.labels.to_pylist()) == (["path"], [1, 2] * 20)
+    with pytest.raises(DalError, match="the metadata has no 'knd'"):
+        read(X, metadata=about, label_column="knd")

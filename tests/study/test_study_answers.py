@@ -1,6 +1,7 @@
 """Classes, skips, exclusions, votes and altered ids."""
 
 from collections import Counter
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -183,3 +184,51 @@ def test_bad_probabilities_are_named_by_id(study):
     for probabilities in (array, pd.DataFrame(array).assign(id=IDS)[::-1]):
         with pytest.raises(DalError, match=f"the ids '{IDS[4]}'"):
             study.select(3, probabilities=probabilities)
+
+
+def test_probabilities_as_pandas_saves_them(study, tmp_path):
+    table = pd.DataFrame({"ID": IDS, "cat": 0.9, "dog": 0.1}).sample(frac=1, random_state=0)
+    table.loc[7, ["cat", "dog"]] = 0.5
+    table.to_parquet(tmp_path / "p.parquet")
+    table.reset_index(names="Unnamed: 0").to_csv(tmp_path / "p.csv")
+    options = {"strategy": "margin", "dry_run": True}
+    for source in (table, tmp_path / "p.parquet", tmp_path / "p.csv"):
+        assert study.select(1, probabilities=source, **options)["id"].tolist() == [IDS[7]]
+    with pytest.raises(DalError, match=f"twice for the ids '{IDS[7]}'"):
+        study.select(1, probabilities=pd.concat([table, table.loc[[7]]]))
+
+
+def test_a_list_of_ids_is_guarded_against_altered_ones(tmp_path):
+    study = study_with(tmp_path / "s", ["007", "7"])
+    listing = write(tmp_path / "ids.csv", "id\n7\nr5\n")
+    for ids in (listing, [7]):
+        with pytest.raises(DalError, match="may be '007'"):
+            study.exclude(ids)
+        with pytest.raises(DalError, match="may be '007'"):
+            study.select(1, candidates=ids)
+    study.select(2, candidates=write(tmp_path / "ids.txt", "7\nr5\n"), strategy="random")
+    assert study.release(listing) == ["7", "r5"]  # it is that batch
+
+
+def test_a_batch_that_pandas_saves_half_filled_and_then_whole(study, tmp_path):
+    batch = study.select(4, strategy="random")
+    for labels in ([0, 1, np.nan, np.nan], [0, 1, 1, 0]):
+        batch.assign(label=labels).to_csv(tmp_path / "b.csv")
+        with pytest.warns(DalWarning) if labels[-1] == 0 else nullcontext():
+            assert len(study.label(tmp_path / "b.csv").new) == 2
+    assert study.status()["classes"] == {"0.0": 2, "1.0": 2}
+    study.check_out(tmp_path / "b.csv")
+
+
+def test_a_file_may_call_its_ids_as_the_pool_does(study, tmp_path):
+    assert study.label(write(tmp_path / "l.csv", f"key,label\n{A},cat\n")).new == [A]
+    study.check_out(tmp_path / "l.csv")
+
+
+def test_ids_that_the_study_lacks_are_not_read_as_positions(tmp_path):
+    study = Study.create(tmp_path / "s", small_pool().assign(user=range(1, ROWS + 1)), features="a")
+    labels = pd.DataFrame({"user": [1], "row": [0], "label": "cat"})
+    with pytest.raises(DalError, match="'user' would be read as positions"):
+        study.label(labels, id_column="user")
+    assert study.label(labels, id_column="row").new == [0]
+    assert study.label(labels, id_column="user", exact_ids=True).new == [1]

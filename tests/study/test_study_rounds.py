@@ -97,7 +97,7 @@ def test_candidates_targets_and_probabilities_go_by_id(study, tmp_path):
     for source in (tmp_path / "p.csv", tmp_path / "p.npy", table, table.set_index("id")):
         batch = study.select(2, strategy="margin", probabilities=source, dry_run=True)
         assert set(batch["id"]) == {IDS[50], IDS[77]}
-    with pytest.raises(DalError, match="must all be numbers"):
+    with pytest.raises(DalError, match=r"must be numbers.*columns 'cat'"):
         study.select(2, probabilities=table.assign(cat="high"))
 
 
