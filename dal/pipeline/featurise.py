@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def featurised(pool: Pool, encoder: str | None) -> Iterator[tuple[Pool, "Featuriser | None"]]:
+def featurised(
+    pool: Pool, encoder: str | None, scale: str = "auto"
+) -> Iterator[tuple[Pool, "Featuriser | None"]]:
     """The pool with dense rows, which last until the block ends, and what made them."""
     if encoder is not None and pool.kind != "text":
         raise DalError("--encoder embeds texts, so it needs --text to name their column")
@@ -30,7 +32,7 @@ def featurised(pool: Pool, encoder: str | None) -> Iterator[tuple[Pool, "Featuri
         return
     on_cluster = current_client() is not None
     given = _on_the_workers(pool.rows) if on_cluster else pool.rows
-    featuriser = _fit(pool, given, encoder)
+    featuriser = _fit(pool, given, encoder, scale)
     with TemporaryDirectory(prefix="dal-") as scratch:
         with progress.stage("Computing the features"):
             rows = featuriser.transform(given)
@@ -47,11 +49,13 @@ def scale_for(pool: Pool, dense: Pool, scale: str) -> str:
     return "none" if scale == "auto" and not own_columns else scale
 
 
-def _fit(pool: Pool, rows: Blocks, encoder: str | None) -> "Featuriser":
+def _fit(pool: Pool, rows: Blocks, encoder: str | None, scale: str) -> "Featuriser":
     from dal.features import fit_sparse, fit_text
 
     with progress.stage("Fitting the features"):
-        return fit_text(rows, encoder) if pool.kind == "text" else fit_sparse(rows, pool.n_columns)
+        if pool.kind == "text":
+            return fit_text(rows, encoder)
+        return fit_sparse(rows, pool.n_columns, rescale=scale != "none")
 
 
 def _on_the_workers(rows: Blocks) -> Blocks:

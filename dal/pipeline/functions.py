@@ -103,7 +103,7 @@ def open_pipeline(
         stack.enter_context(connected(scheduler, scheduler_file, workers, memory_limit))
         columns: dict[str, Any] = {"id_column": id_column, "features": features, "text": text}
         given = stack.enter_context(open_pool(source, **columns))
-        pool, _ = stack.enter_context(featurised(given, encoder))
+        pool, _ = stack.enter_context(featurised(given, encoder, scale))
         on_cluster, cache = current_client() is not None, None
         with in_this_process() if pool.local else nullcontext():
             rows, scaling = prepare(pool, metric, scale_for(given, pool, scale))

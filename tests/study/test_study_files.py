@@ -13,8 +13,9 @@ import scipy.sparse
 import dal
 from dal import DalError, DalWarning, Study
 from dal.blocks import Blocks
-from dal.formats import read_table, write_table
+from dal.formats import open_pool, read_table, write_table
 from dal.pipeline import Scaling
+from dal.pipeline.featurise import featurised
 from dal.store import Folder
 from dal.study.workspace import Workspace
 from tests.study.samples import labels_of
@@ -69,6 +70,15 @@ def test_a_batch_shows_its_texts_and_comes_back(tickets, tmp_path, suffix):
     tickets.label(out)
     assert labels_of(tickets) == TRUTH
     assert tickets.predict(out=out)["body"].tolist() == POOL["body"].tolist()
+
+
+def test_scale_none_leaves_a_sparse_column_in_its_own_unit():
+    matrix = scipy.sparse.lil_array((30, 200))
+    matrix.setdiag(1, k=1)
+    matrix[:, 0] = 1000 * np.arange(1, 31)[:, None]
+    for scale, longest in (("none", 30_000), ("auto", 2.7)):
+        with open_pool(matrix) as given, featurised(given, None, scale) as (pool, _):
+            assert np.linalg.norm(pool.rows.gather()[-1]) == pytest.approx(longest, rel=0.1)
 
 
 def test_the_workbook(tickets, tmp_path):
