@@ -44,7 +44,7 @@ def connected(
         elif scheduler is not None:
             stack.enter_context(_remote_client(scheduler))
         if client := current_client():
-            stack.enter_context(_failures_explained())
+            stack.enter_context(_failures_explained(client))
             _check_versions(client)
         yield
 
@@ -122,7 +122,7 @@ def _remote_client(address: str) -> Iterator[None]:
 
 
 @contextmanager
-def _failures_explained() -> Iterator[None]:
+def _failures_explained(client: Any) -> Iterator[None]:
     from distributed import KilledWorker
     from distributed.client import FutureCancelledError, FuturesCancelledError
     from distributed.comm import CommClosedError
@@ -134,8 +134,12 @@ def _failures_explained() -> Iterator[None]:
             yield
     except KilledWorker as error:
         raise DalError("workers kept dying on one task, most likely for want of memory") from error
-    except (CommClosedError, FutureCancelledError, FuturesCancelledError) as error:
-        raise DalError("the connection to the cluster was lost; run this again") from error
+    except Exception as error:
+        # Once the client has noticed the loss, work falls to threads that lack the workers' data.
+        lost = isinstance(error, CommClosedError | FutureCancelledError | FuturesCancelledError)
+        if lost or client.status != "running":
+            raise DalError("the connection to the cluster was lost; run this again") from error
+        raise
 
 
 def _check_versions(client: Any) -> None:
