@@ -85,6 +85,7 @@ def wordnet_definitions(part: str = "noun") -> tuple[list[str], np.ndarray]:
 
 
 def wordnet(part: str = "noun") -> Pool:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, on import
     import onnxruntime
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer
