@@ -10,10 +10,8 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from dal.design.kernel_design import KernelDesign
-from dal.design.protocol import Picks, Round
 from dal.design.regions import Found, Region
 from dal.design.sequential import Selection
-from dal.design.spacing import whole_pool
 from dal.graph import Scaling
 
 CANDIDATES, MOST_PER_RUN = 1024, 256
@@ -24,10 +22,6 @@ MOST_DROPPED = 0.25  # of the candidates, in one step
 @dataclass(frozen=True)
 class AlternatingTED(KernelDesign):
     """Starts from candidates drawn from the whole pool by their gain."""
-
-    def select(self, round: Round, n: int) -> Picks:
-        found = self._batch(round, whole_pool(round, n, round.targets))
-        return Picks(found.nodes, found.gains, found.reasons)
 
     def _design(self, scaling: Scaling, region: Region) -> Found:
         prior, unit = self._prior(scaling, region)

@@ -41,7 +41,7 @@ class _Relaxed(KernelDesign):
         self.solves_.clear()
         found = self._batch(round, pool)
         self.solves_.extend(found.solves)
-        return Picks(found.nodes, found.gains, found.reasons)
+        return found.picks()
 
     def _program(self, posterior: Posterior, n: int, unit: float) -> Program:
         raise NotImplementedError

@@ -36,8 +36,7 @@ class Herding:
         weights = round.targets * np.maximum(round.beliefs.uncertainty, LEAST_UNCERTAINTY)
         with stage("Selecting the batch", passes=6):
             design = partial(self._design, round.space.scaling)
-            found = spaced_batch(whole_pool(round, n, weights), design, _regions)
-        return Picks(found.nodes, found.gains, found.reasons)
+            return spaced_batch(whole_pool(round, n, weights), design, _regions).picks()
 
     def _design(self, scaling: Scaling, region: Region) -> Found:
         nodes, kernel = region.nodes, Kernel("rbf", 1 / region.reach())

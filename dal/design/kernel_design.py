@@ -7,9 +7,9 @@ from numbers import Integral
 import numpy as np
 
 from dal.design.posterior import Posterior, highest, weighted_gram
-from dal.design.protocol import Round
+from dal.design.protocol import Picks, Round
 from dal.design.regions import FILLER, Found, Region
-from dal.design.spacing import spaced_batch
+from dal.design.spacing import spaced_batch, whole_pool
 from dal.errors import DalError
 from dal.graph import Scaling, squared_norms
 from dal.graph.shelf import held
@@ -43,6 +43,9 @@ class KernelDesign:
         check_positive(noise=self.noise)
         if not (isinstance(self.rank, Integral) and 1 <= self.rank <= 4096):
             raise DalError(f"rank must be a whole number from 1 to 4,096, not {self.rank!r}")
+
+    def select(self, round: Round, n: int) -> Picks:
+        return self._batch(round, whole_pool(round, n, round.targets)).picks()
 
     def _design(self, scaling: Scaling, region: Region) -> Found:
         raise NotImplementedError

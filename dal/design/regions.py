@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from dal.blocks import Blocks, evenly_spaced, spans
+from dal.design.protocol import Picks
 from dal.graph import Graph, nearest
 from dal.graph.clusters import closest, even_centres
 
@@ -69,6 +70,9 @@ class Found:
         nodes, gains, reasons = map(np.concatenate, arrays)
         return cls(nodes, gains, reasons, [solve for part in parts for solve in part.solves])
 
+    def picks(self) -> Picks:
+        return Picks(self.nodes, self.gains, self.reasons)
+
     def only(self, which: np.ndarray) -> "Found":
         return Found(self.nodes[which], self.gains[which], self.reasons[which], self.solves)
 
@@ -90,9 +94,13 @@ def in_regions(pool: Region, design: Design, count: Count) -> Found:
         _in_block, rows.each(nodes), rows.each(quotas), edges, pool.radius, design, count
     )
     parts = [part for found in tasks[np.flatnonzero(quotas).tolist()].compute() for part in found]
-    # Merging by each part's running minimum keeps the order of picks within a part.
-    standing = np.concatenate([np.minimum.accumulate(part.gains) for part in parts])
-    return Found.joined(parts).only(np.argsort(-standing, kind="stable"))
+    return Found.joined(parts).only(best_first([part.gains for part in parts]))
+
+
+def best_first(gains: Sequence[np.ndarray]) -> np.ndarray:
+    """The order that merges the picks of several parts by gain, and keeps each part's own order."""
+    standing = np.concatenate([np.minimum.accumulate(part) for part in gains])
+    return np.argsort(-standing, kind="stable")
 
 
 def _quotas(regions: list[Nodes], n: int) -> list[int]:

@@ -11,8 +11,11 @@ import numpy as np
 
 from dal.blocks import Blocks, Routes, even_sizes, spans
 from dal.design.protocol import Picks, Round
+from dal.design.regions import best_first
 from dal.design.risk_greedy import Shortlist, greedy_risk
 from dal.design.shortlist import priority_sample
+from dal.design.spacing import spaced
+from dal.design.ted import SequentialTED
 from dal.learn import Labelled
 from dal.learn.harmonic import tolerance, unreached
 from dal.learn.propagation import Covariance, Field
@@ -31,38 +34,45 @@ class ExpectedRisk:
     """A pick's gain is the share of the targets that it is expected to put right."""
 
     def select(self, round: Round, n: int) -> Picks:
+        # Until two classes are known no label can be wrong, so there is no risk to lower.
+        if round.labelled.n_classes < 2:
+            return SequentialTED().select(round, n)
         with stage("Selecting the batch", passes=80):
-            labels, tau = round.labelled, _leak(round, n)
-            if len(round.pending):
-                labels = _with_pending(round, tau)
-            field = Field(round.space.graph, labels.mask(len(tau)), tau)
-            covariance = field.covariance()
-            nodes, weights, candidates = _draw(round, covariance, n)
-            shortlist = Shortlist(
-                scores=_scores(round, field, labels, tau, nodes),
-                weights=weights,
-                counts=round.targets[nodes],
-                candidate=np.isin(nodes, candidates),
-                groups=covariance.groups[nodes],
-                own=covariance.own[nodes],
-            )
-            picks, gains = _pick_in_parts(round, nodes, shortlist, covariance.shared, n)
-        return Picks(picks, gains / round.targets.sum(), "lowers the expected risk")
+            return spaced(round, n, _select)
+
+
+def _select(round: Round, n: int, radius: float) -> Picks:
+    labels, tau = round.labelled, _leak(round, n)
+    if len(round.pending):
+        labels = _with_pending(round, tau)
+    field = Field(round.space.graph, labels.mask(len(tau)), tau)
+    covariance = field.covariance()
+    nodes, weights, candidates = _draw(round, covariance, n)
+    shortlist = Shortlist(
+        scores=_scores(round, field, labels, tau, nodes),
+        weights=weights,
+        counts=round.targets[nodes],
+        candidate=np.isin(nodes, candidates),
+        groups=covariance.groups[nodes],
+        own=covariance.own[nodes],
+    )
+    picks, gains = _pick_in_parts(round, nodes, shortlist, covariance.shared, n, radius)
+    return Picks(picks, gains / round.targets.sum(), "lowers the expected risk")
 
 
 def _leak(round: Round, n: int) -> np.ndarray:
-    """τ for each node. Where the labels tell no classes apart, the field is undefined or flat.
+    """τ for each node. Where no label reaches, the field is undefined.
 
     There it fades to an even guess, over about as many rows as one label must stand for.
     """
-    blind = unreached(round.space, round.labelled) | (round.labelled.n_classes < 2)
+    blind = unreached(round.space, round.labelled)
     return blind * np.float32((len(round.taken) + n) / len(blind) / 4)
 
 
 def _scores(
     round: Round, field: Field, labels: Labelled, tau: np.ndarray, nodes: np.ndarray
 ) -> np.ndarray:
-    n_classes, by_block = max(2, labels.n_classes), labels.by_block(field.free)
+    n_classes, by_block = labels.n_classes, labels.by_block(field.free)
     even = field.free.split((tau > 0) / np.float32(n_classes))
     parts = [
         field.mean(even.map(_prior, by_block, columns), tolerance(round.space)).values.take(nodes)
@@ -105,7 +115,7 @@ def _draw(
 
 
 def _pick_in_parts(
-    round: Round, nodes: np.ndarray, shortlist: Shortlist, shared: np.ndarray, n: int
+    round: Round, nodes: np.ndarray, shortlist: Shortlist, shared: np.ndarray, n: int, radius: float
 ) -> tuple[np.ndarray, np.ndarray]:
     quotas, candidates = even_sizes(n, PICKS_PER_PART), np.flatnonzero(shortlist.candidate)
     shares = [len(piece) for piece in np.array_split(candidates, len(quotas))]
@@ -114,9 +124,9 @@ def _pick_in_parts(
     parts = Blocks.of([shortlist.cut(span) for span in stretches], quotas)
     features, wanted = round.space.features, Blocks.of([nodes[span] for span in stretches])
     rows = Routes(wanted, features).fetch(features)
-    found = parts.map(greedy_risk, rows, Blocks.of([shared]), parts.each(quotas), n).compute()
+    tasks = parts.map(greedy_risk, rows, Blocks.of([shared]), parts.each(quotas), n, radius)
+    found = tasks.compute()
     picks = np.concatenate([nodes[span][p] for span, (p, _) in zip(stretches, found, strict=True)])
     gains = [part_gains for _, part_gains in found]
-    # Merging by each part's running minimum keeps the order of picks within a part.
-    order = np.argsort(-np.concatenate([np.minimum.accumulate(g) for g in gains]), kind="stable")
+    order = best_first(gains)
     return picks[order], np.concatenate(gains)[order]

@@ -5,14 +5,12 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from dal.blocks import evenly_spaced, strips
-from dal.graph import nearest, squared_norms
+from dal.blocks import strips
+from dal.design.spacing import near_copies
 
 # Pairs of rows compared again over a whole batch. If that covers every candidate after every pick,
 # the picks are exact; if not, the candidates that led are the ones looked at again.
 PAIRS, FEWEST_REFRESHED = 4e7, 16
-# Rows this close to a pick, as a share of the squared distance between picks, are its near-copies.
-NEAR_COPY = 0.01
 
 
 class Shortlist(NamedTuple):
@@ -30,26 +28,28 @@ class Shortlist(NamedTuple):
 
 
 def greedy_risk(
-    shortlist: Shortlist, pieces: list[np.ndarray], shared: np.ndarray, n: int, batch: int
+    shortlist: Shortlist,
+    pieces: list[np.ndarray],
+    shared: np.ndarray,
+    n: int,
+    batch: int,
+    radius: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """n places in the shortlist, whose features are `pieces`, and the fall in risk from each."""
+    """Up to n places in the shortlist, whose features are `pieces`, and each one's fall in risk."""
     field, rows = _ShortField(shortlist, shared, n), np.concatenate(pieces)
-    reach = nearest(rows[evenly_spaced(len(rows), 200)], rows, min(len(rows) // n, 30) + 1)[1]
-    close = NEAR_COPY * np.median(reach[:, -1])
+    near, free = near_copies(rows, radius), shortlist.candidate.copy()
     n_refreshed = max(FEWEST_REFRESHED, int(PAIRS / batch / len(rows)))
-    free, distinct = shortlist.candidate.copy(), np.ones(len(rows), bool)
-    estimates, picks, gains = np.full(len(rows), np.inf), np.empty(n, np.int64), np.empty(n)
-    for step in range(n):
-        # A near-copy of a pick waits until nothing else is left.
-        places = np.flatnonzero(free & distinct if (free & distinct).any() else free)
-        if step:
+    estimates = np.full(len(rows), np.inf)
+    picks: list[int] = []
+    while len(picks) < n and len(places := np.flatnonzero(free)):
+        if picks:
             places = np.sort(places[np.argsort(-estimates[places], kind="stable")[:n_refreshed]])
         estimates[places] = field.gains(places)
-        pick = places[estimates[places].argmax()]
-        picks[step], gains[step], free[pick] = pick, estimates[pick], False
-        distinct &= squared_norms(rows - rows[pick]) > close
+        picks.append(pick := places[estimates[places].argmax()])
+        free &= ~near(pick)
+        free[pick] = False
         field.label(pick)
-    return picks, gains
+    return np.array(picks), estimates[picks]
 
 
 class _ShortField:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dal.blocks import Blocks, even_sizes, spans
-from dal.design.protocol import Round
+from dal.design.protocol import Picks, Round
 from dal.design.regions import Count, Design, Found, Nodes, Region, in_regions
 from dal.graph import Graph, nearest, squared_distances, squared_norms
 
@@ -45,6 +45,26 @@ def spaced_batch(pool: Region, design: Design, count: Count) -> Found:
         nodes = pool.nodes._replace(eligible=eligible, taken=pool.nodes.taken | picked)
         n = min(pool.n - len(batch.nodes), int(eligible.sum()))
         left = replace(pool, nodes=nodes, n=n, radius=radius)
+
+
+def spaced(round: Round, n: int, select: Callable[[Round, int, float], Picks]) -> Picks:
+    """For a strategy that has no regions. `select(round, n, radius)` gives from 1 to n picks.
+
+    The radius is half the usual, as picks that follow the model's doubts rightly lie closer.
+    """
+
+    def design(left: Region) -> Found:
+        pending = np.setdiff1d(np.flatnonzero(left.nodes.taken), round.labelled.nodes)
+        rest = replace(round, pending=pending, eligible=left.nodes.eligible)
+        picks = select(rest, left.n, left.radius)
+        return Found(picks.nodes, picks.gains, np.full(len(picks.nodes), picks.reasons, object))
+
+    pool = whole_pool(round, n, round.targets)
+    return spaced_batch(replace(pool, radius=pool.radius / 2), design, one_region).picks()
+
+
+def one_region(n: int, n_taken: int) -> float:
+    return 1
 
 
 def near_copies(rows: np.ndarray, radius: float) -> Callable[[int], np.ndarray]:

@@ -10,7 +10,7 @@ from dal.design.kernel_design import NOISE, KernelDesign, typical
 from dal.design.protocol import Picks, Round
 from dal.design.regions import Found, Region
 from dal.design.sequential import Selection
-from dal.design.spacing import near_copies, spaced_batch, whole_pool
+from dal.design.spacing import near_copies, one_region, spaced_batch, whole_pool
 from dal.graph import Scaling
 from dal.progress import stage
 
@@ -27,14 +27,12 @@ class SequentialTED(KernelDesign):
     """
 
     def select(self, round: Round, n: int) -> Picks:
+        if round.space.layout.n_nodes > EXACT_NODES:
+            return super().select(round, n)
         pool = whole_pool(round, n, round.targets)
-        if pool.rows.n_rows > EXACT_NODES:
-            found = self._batch(round, pool)
-        else:
-            pool = pool if self.noise is None else replace(pool, radius=0.0)
-            with stage("Selecting the batch"):
-                found = spaced_batch(pool, partial(self._exact, round.space.scaling), lambda *_: 1)
-        return Picks(found.nodes, found.gains, found.reasons)
+        pool = pool if self.noise is None else replace(pool, radius=0.0)
+        with stage("Selecting the batch"):
+            return spaced_batch(pool, partial(self._exact, round.space.scaling), one_region).picks()
 
     def _design(self, scaling: Scaling, region: Region) -> Found:
         prior, unit = self._prior(scaling, region)

@@ -4,6 +4,7 @@ import numpy as np
 
 from dal.graph import Space, nearest
 from dal.learn import Labelled
+from dal.learn.harmonic import unreached
 from dal.progress import stage
 
 
@@ -22,10 +23,10 @@ def gaps_between(space: Space, nodes: np.ndarray) -> np.ndarray:
 
 def beyond_reach(space: Space, labelled: Labelled, distance: np.ndarray) -> np.ndarray:
     """The nodes that are cut off from all labels, and farther from them than their widest gap."""
-    unreached = ~np.isin(space.components, space.components[labelled.nodes])
-    if not unreached.any():
-        return unreached
-    return unreached & (distance > gaps_between(space, np.unique(labelled.nodes)).max())
+    cut_off = unreached(space, labelled)
+    if not cut_off.any():
+        return cut_off
+    return cut_off & (distance > gaps_between(space, np.unique(labelled.nodes)).max())
 
 
 def _distance(rows: np.ndarray, points: np.ndarray) -> np.ndarray:

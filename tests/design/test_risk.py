@@ -81,13 +81,12 @@ def test_before_two_classes_are_known_every_cluster_is_visited(labels):
     assert len(set(truth[[*labels, *picks]])) == 8
 
 
-@pytest.mark.parametrize("n_labels", [0, 9])
-def test_no_near_copies_in_a_batch(n_labels, monkeypatch):
-    monkeypatch.setattr("dal.learn.coarsening.MOST_GROUPS", 16)
-    originals, truth = dense.blobs(200, spread=1.5)
-    rows = np.tile(originals, (4, 1)) + 1e-4 * np.random.default_rng(0).normal(size=(800, 4))
-    picks = dal.select(rows, 40, dict(enumerate(truth[:n_labels].tolist())), strategy="risk")
-    assert len(set(picks % 200)) == 40
+@pytest.mark.parametrize("n", [20, 90], ids=["one part", "several parts"])
+def test_no_near_copies_in_a_batch(n, large_pool_path):
+    originals, truth = dense.blobs(120, spread=1.5)
+    rows = np.tile(originals, (5, 1)) + 1e-4 * np.random.default_rng(0).normal(size=(600, 4))
+    picks = dal.select(rows, n, dict(enumerate(truth[:9].tolist())), strategy="risk")
+    assert len(set(picks % 120)) == n
 
 
 def test_a_batch_can_take_every_row_that_is_left(large_pool_path):
