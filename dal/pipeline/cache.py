@@ -1,7 +1,9 @@
 """Derived arrays on disk, keyed by everything that they were made from."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,20 +18,25 @@ from dal.graph import Arrays, Shelf
 from dal.store import Folder, read_arrays, read_blocks, write_arrays, write_blocks
 
 RECORD = "record.json"
+# What the graph of a grown pool is extended from.
+EXTENDED = ("layout", "features", "neighbours")
 
 
 class Cache(Shelf):
-    """An entry is a folder of attempts, and a record that names the first of them to finish."""
+    """An entry is a folder of attempts, and a record that names the first of them to finish.
 
-    def __init__(self, folder: Folder, key: str) -> None:
-        self.folder, self.key = folder, key
+    `outer` has the keys of the shelves that this one lies within, from the pool's inwards.
+    """
+
+    def __init__(self, folder: Folder, key: str, outer: tuple[str, ...] = ()) -> None:
+        self.folder, self.key, self._keys = folder, key, (*outer, key)
 
     def within(self, *inputs: str | np.ndarray) -> "Cache":
         digest = hashlib.sha256(self.key.encode())
         for given in inputs:
             content = given.encode() if isinstance(given, str) else given.tobytes()
             digest.update(hashlib.sha256(content).digest())
-        return Cache(self.folder, digest.hexdigest())
+        return Cache(self.folder, digest.hexdigest(), self._keys)
 
     def has(self, name: str) -> bool:
         return (self._place(name) / RECORD).exists()
@@ -60,12 +67,50 @@ class Cache(Shelf):
             attempt, published = uuid4().hex, False
             try:
                 record = {"attempt": attempt, "contents": write(entry / attempt)}
-                published = entry.publish(RECORD, record)
+                origin = {"keys": self._keys, "code": _code_digest()}
+                published = entry.publish(RECORD, record | origin)
             finally:
                 if not published:
                     (entry / attempt).remove()
         record = entry.read(RECORD)
         return entry / record["attempt"], record["contents"]
+
+
+def entries(folder: Folder) -> list[Folder]:
+    return [folder / name for name in folder.names() if re.fullmatch(r".+-[0-9a-f]{20}", name)]
+
+
+def sweep(folder: Folder, pool_keys: list[str]) -> int:
+    """Remove what no later round needs, while no command runs. Gives the number of entries gone.
+
+    `pool_keys` are those that the pool has had, oldest first.
+    """
+    found, records = entries(folder), {}
+    for entry in found:
+        with suppress(FileNotFoundError, DamagedError):
+            if (record := entry.read(RECORD)).get("code") == _code_digest():
+                records[entry] = record
+    needed = _needed({entry: record["keys"] for entry, record in records.items()}, pool_keys)
+    for entry in found:
+        if entry in needed:
+            for attempt in set(entry.names()) - {RECORD, records[entry]["attempt"]}:
+                (entry / attempt).remove()
+        else:
+            (entry / RECORD).remove()  # first, so that a kill leaves no half of an entry in use
+            entry.remove()
+    return len(found) - len(needed)
+
+
+def _needed(keys: dict[Folder, list[str]], pool_keys: list[str]) -> set[Folder]:
+    """The latest pool's arrays, its latest fit, and the latest graph of any pool."""
+    searched = {keys[entry][0] for entry in keys if entry.name.startswith("neighbours")}
+    base = next((key for key in reversed(pool_keys) if key in searched), None)
+    current = {entry for entry in keys if keys[entry][0] == pool_keys[-1]}
+    fits = {entry for entry in current if len(keys[entry]) > 2}  # within the pool and its layout
+    newest = max(fits, key=lambda entry: (entry / RECORD).modified(), default=None)
+    outdated = {entry for entry in fits if newest and keys[entry][2] != keys[newest][2]}
+    graph = {entry for entry in keys if keys[entry][0] == base and entry.name.startswith(EXTENDED)}
+    return (current - outdated) | graph
 
 
 @cache

@@ -34,6 +34,20 @@ class Folder:
     def __truediv__(self, name: str) -> "Folder":
         return Folder(f"{self.path}/{name}")
 
+    @property
+    def name(self) -> str:
+        return self.path.rsplit("/", 1)[-1]
+
+    def modified(self) -> float:
+        return self.files.info(self.path)["mtime"]
+
+    def changed_before(self, moment: float) -> bool:
+        """False if it is gone."""
+        try:
+            return self.modified() < moment
+        except FileNotFoundError:
+            return False
+
     def exists(self) -> bool:
         return self.files.exists(self.path)
 

@@ -19,6 +19,7 @@ from dal.formats.metadata import shown_names
 from dal.store import Folder, write_arrays
 from dal.store.manifests import MANIFESTS, latest_number
 from dal.store.tables import Part, write_part
+from dal.study.arrivals import describe_reading
 from dal.study.history import History
 from dal.study.imports import sort_out
 from dal.study.outputs import describe_source
@@ -54,7 +55,8 @@ def create(folder: Folder, source: Any, recipe: Recipe) -> None:
         check_workers_see(segment.path, f"the study {folder.path}")
         with open_pool(source, **recipe.reading) as pool:
             logs = _own_labels(folder, f"{SEGMENTS}/{name}/", pool, recipe.classes)
-            facts = _write_first(segment, pool, recipe)
+            reading = describe_reading(source, pool, recipe.reading)
+            facts = _write_first(segment, pool, recipe, reading)
     except BaseException:
         _abandon(folder, segment, existed)
         if latest_number(folder) is not None:
@@ -92,7 +94,9 @@ def _own_labels(
     }
 
 
-def _write_first(segment: Folder, given: Pool, recipe: Recipe) -> dict[str, Any]:
+def _write_first(
+    segment: Folder, given: Pool, recipe: Recipe, reading: dict[str, Any]
+) -> dict[str, Any]:
     from dal.pipeline.featurise import featurised, scale_for
     from dal.pipeline.prepare import prepare
 
@@ -104,7 +108,7 @@ def _write_first(segment: Folder, given: Pool, recipe: Recipe) -> dict[str, Any]
         with progress.stage("Storing the rows"):
             fitted = {"scaling": scaling, "featuriser": featuriser}
             specs = {n: f and write_arrays(segment / n, f.as_arrays()) for n, f in fitted.items()}
-            write_segment(segment, pool, rows, specs)
+            write_segment(segment, pool, rows, specs | {"reading": reading})
     return {
         "columns": int(pool.n_columns),
         "metric": scaling.metric,

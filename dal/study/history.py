@@ -48,6 +48,7 @@ SCHEMAS = {
     "releases": _schema(position=_WHOLE),
     "exclusions": _schema(position=_WHOLE, excluded=pa.bool_()),
     "renames": _schema(old=_TEXT, new=_TEXT),
+    "timings": _schema(round=_WHOLE, stage=_TEXT, seconds=_REAL),
 }
 
 

@@ -12,17 +12,25 @@ from dal.study.history import History, decode, encode
 from dal.study.segments import Segments
 from dal.study.snapshot import Records, Snapshot
 
+_OUTDATING = ("rounds", "renames", "slots")
+
 
 def record(
-    now: Snapshot, picks: pd.DataFrame, guesses: pd.DataFrame, strategy: Any, seed: int, asked: int
+    now: Snapshot,
+    picks: pd.DataFrame,
+    guesses: pd.DataFrame,
+    strategy: Any,
+    seed: int,
+    asked: int,
+    more: Records,
 ) -> int | None:
-    """Make the picks pending, and give the number of their round.
+    """Make the picks pending, and give the number of their round. `more` joins the same commit.
 
-    None if they must be selected anew, because since `now` another round was recorded, a class
-    was renamed, or one of them was answered or excluded. Other labels that came in the meantime
-    count from the next round.
+    None if they must be selected anew, because since `now` another round or slot was recorded, a
+    class was renamed, or one of them was answered or excluded. Other labels that came in the
+    meantime count from the next round.
     """
-    number, renames = now.history.n_rounds + 1, now.history.parts.get("renames")
+    number, before = now.history.n_rounds + 1, now.history.parts
     name = strategy if isinstance(strategy, str) else type(strategy).__name__
     records: Records = {
         "rounds": {"round": [number], "strategy": [name], "seed": [str(seed)], "asked": [asked]},
@@ -30,11 +38,11 @@ def record(
     }
     if len(guesses):
         records["guesses"] = _columns(guesses, number)
-    while not now.commit("select", records):
+    while not now.commit("select", records | more):
         now = Snapshot.latest(now.folder)
         history = now.history
         taken = picks["position"].isin(np.r_[history.answered, history.excluded]).any()
-        if taken or history.n_rounds >= number or history.parts.get("renames") != renames:
+        if taken or any(history.parts.get(log) != before.get(log) for log in _OUTDATING):
             return None
     return number
 

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dal.blocks import Blocks, by_owner, even_sizes, spans
+from dal.errors import DalError
 from dal.formats import Pool
 from dal.formats.metadata import shown_names
 from dal.store import Folder, read_arrays, read_blocks, write_blocks
@@ -25,7 +26,7 @@ _KEPT_PART_BYTES = 16 << 20
 
 def write_segment(segment: Folder, pool: Pool, rows: Blocks, entries: dict[str, Any]) -> None:
     """Store the prepared `rows` of a pool and all that goes with them, durably."""
-    kept = pa.table(list(pool.kept.values()), shown_names(list(pool.kept)))
+    kept = _kept_table(pool)
     sizes = even_sizes(len(kept), max(1, _KEPT_PART_BYTES * len(kept) // max(1, kept.nbytes)))
     left_out = pa.Table.from_pylist([bad._asdict() for bad in pool.left_out], _LEFT_OUT)
     record = {
@@ -39,12 +40,30 @@ def write_segment(segment: Folder, pool: Pool, rows: Blocks, entries: dict[str, 
     segment.make_durable()
 
 
+def _kept_table(pool: Pool) -> pa.Table:
+    return pa.table(list(pool.kept.values()), shown_names(list(pool.kept)))
+
+
+def _joined(tables: list[pa.Table]) -> pa.Table:
+    """A column that holds numbers in one segment and texts in another is shown as text."""
+    columns = {}
+    for name in tables[0].column_names:
+        pieces = [table.select([name]) for table in tables]
+        try:
+            columns[name] = pa.concat_tables(pieces, promote_options="permissive")[name]
+        except (pa.ArrowTypeError, pa.ArrowInvalid):
+            texts = pa.schema({name: pa.large_string()})
+            columns[name] = pa.concat_tables(piece.cast(texts) for piece in pieces)[name]
+    return pa.table(columns)
+
+
 class Segments:
     """The stored rows that a manifest names."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.key = self.key_of(snapshot)
-        self.n_rows = snapshot.n_rows
+        self.n_rows, self.n_columns = snapshot.n_rows, snapshot.manifest["pool"]["columns"]
+        self.sizes: list[int] = [segment["rows"] for segment in snapshot.manifest["segments"]]
         self.folders = [
             snapshot.folder / SEGMENTS / s["name"] for s in snapshot.manifest["segments"]
         ]
@@ -56,7 +75,18 @@ class Segments:
 
     @staticmethod
     def key_of(snapshot: Snapshot) -> str:
-        return "+".join(segment["name"] for segment in snapshot.manifest["segments"])
+        """The last segment stands for all: it was committed after just those before it."""
+        return snapshot.manifest["segments"][-1]["name"]
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """How the pool was read."""
+        return self._first["reading"]
+
+    def earlier(self) -> dict[str, int]:
+        """The key and the number of rows before each append."""
+        ends = np.cumsum(self.sizes[:-1]).tolist()
+        return {folder.name: end for folder, end in zip(self.folders, ends, strict=False)}
 
     def rows(self) -> Blocks:
         return Blocks.chain([read_blocks(f / "blocks", r["blocks"]) for f, r in self._stored])
@@ -90,15 +120,28 @@ class Segments:
         places = by_owner(positions, starts)
         wanted = [index for index, held in enumerate(places) if len(held)] or [0]
         pieces = [read_part(*parts[i]).take(positions[places[i]] - starts[i]) for i in wanted]
-        kept = pa.concat_tables(pieces).take(np.argsort(np.concatenate(places)))
+        kept = _joined(pieces).take(np.argsort(np.concatenate(places)))
         return pd.concat([table, kept.to_pandas(integer_object_nulls=True)], axis=1)
+
+    def check_joinable(self, pool: Pool) -> None:
+        """Refuse kept columns that could not be shown in one table with those here."""
+        firsts = [read_part(f, r["kept"][0])[:0] for f, r in self._stored if r["kept"]]
+        try:
+            _joined([*firsts, _kept_table(pool)])
+        except pa.ArrowException as error:
+            raise DalError(f"a kept column has another type than in the study: {error}") from None
 
     def left_out(self) -> pd.DataFrame:
         tables = [read_log(f, record["left_out"], _LEFT_OUT) for f, record in self._stored]
         return pa.concat_tables(tables).to_pandas(integer_object_nulls=True)
 
     def _read_ids(self) -> pa.Array | None:
-        if self._first["ids"] is None:
+        if all(record["ids"] is None for _, record in self._stored):
             return None
-        tables = [read_part(folder, record["ids"]) for folder, record in self._stored]
-        return pa.concat_tables(tables)["id"].combine_chunks()
+        tables = [
+            read_part(folder, record["ids"])
+            if record["ids"]
+            else pa.table({"id": np.arange(span.start, span.stop)})
+            for (folder, record), span in zip(self._stored, spans(self.sizes), strict=True)
+        ]
+        return pa.concat_tables(tables, promote_options="permissive")["id"].combine_chunks()

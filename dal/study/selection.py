@@ -10,9 +10,10 @@ import pandas as pd
 
 from dal.blocks import uniform
 from dal.errors import DalError, DalWarning
-from dal.study import rounds
+from dal.study import rounds, timings
 from dal.study.history import History
 from dal.study.segments import Segments
+from dal.study.snapshot import Records, Snapshot
 from dal.study.steering import positions_of, probabilities_of
 from dal.study.workspace import Cluster, Workspace
 
@@ -44,21 +45,42 @@ class Request:
             raise DalError("--audit draws from the whole pool, so it cannot go with --candidates")
 
 
+@dataclass(frozen=True)
+class Choice:
+    request: Request
+    picks: pd.DataFrame
+    guesses: pd.DataFrame
+    seconds: dict[str, float]
+
+    def record(self, now: Snapshot, more: Records) -> int | None:
+        asked = self.request.strategy, self.request.random_state, self.request.n
+        more = more | {"timings": timings.as_records(self.seconds, now.history.n_rounds + 1)}
+        return rounds.record(now, self.picks, self.guesses, *asked, more)
+
+
 def select(work: Workspace, request: Request, dry_run: bool, cluster: Cluster) -> pd.DataFrame:
     now, segments = work.latest()
-    options = _options(request, segments)
+    options = options_of(request, segments)
     with work.computing(segments, cluster):
         while True:
-            picks, guesses = _choose(work.pipeline(segments), now.history, request, options)
-            if dry_run or picks.empty:
-                return rounds.as_batch(picks, segments, None)
-            asked = request.strategy, request.random_state, request.n
-            if number := rounds.record(now, picks, guesses, *asked):
-                return rounds.as_batch(picks, segments, number)
-            now, segments = work.latest()
+            choice = choose(work.pipeline(segments), now.history, request, options)
+            if dry_run or choice.picks.empty:
+                return rounds.as_batch(choice.picks, segments, None)
+            if number := choice.record(now, {}):
+                return rounds.as_batch(choice.picks, segments, number)
+            now, grown = work.latest()
+            if grown is not segments:
+                segments, options = grown, options_of(request, grown)
 
 
-def _options(request: Request, segments: Segments) -> dict[str, Any]:
+def choose(
+    pipeline: "Pipeline", history: History, request: Request, options: dict[str, Any]
+) -> Choice:
+    with timings.timed() as watch:
+        return Choice(request, *_choose(pipeline, history, request, options), watch.seconds())
+
+
+def options_of(request: Request, segments: Segments) -> dict[str, Any]:
     return {
         "strategy": request.strategy,
         "random_state": request.random_state,

@@ -10,6 +10,7 @@ from dal.errors import DalError
 from dal.formats import read_classes
 from dal.store import Folder
 from dal.study import changes, rounds, selection, views
+from dal.study.appending import Appended, append
 from dal.study.classes import rename
 from dal.study.creation import Recipe, check_vacant, create
 from dal.study.imports import Imported, import_labels
@@ -65,6 +66,17 @@ class Study:
         with connected(**cluster):
             create(folder, pool, Recipe(reading, encoder, metric, scale, declared))
         return cls(path)
+
+    def append(
+        self,
+        pool: Any,
+        *,
+        metadata: Any = None,
+        invalid: str | None = None,
+        **cluster: Unpack[Cluster],
+    ) -> Appended:
+        """Add the rows of `pool` that the study lacks, with their features made as at `create`."""
+        return append(self._work, pool, metadata, invalid, cluster)
 
     def select(
         self,

@@ -11,6 +11,7 @@ from dal.blocks.cluster import check_workers_see, connected
 from dal.formats import write_table
 from dal.formats.studio_tasks import write_tasks
 from dal.store import Folder
+from dal.store.locks import in_use
 from dal.study.outputs import check_out
 from dal.study.segments import Segments
 from dal.study.snapshot import CACHE, Snapshot
@@ -52,13 +53,13 @@ class Workspace:
 
         if self._pipeline is None or self._pipeline[0] != segments.key:
             scaling, cache = Scaling.from_arrays(segments.scaling()), self.folder / CACHE
-            pipeline = Pipeline(segments.rows(), scaling, cache=cache, pool_key=segments.key)
+            pipeline = Pipeline(segments.rows(), scaling, cache, segments.key, segments.earlier())
             self._pipeline = segments.key, pipeline
         return self._pipeline[1]
 
     @contextmanager
     def computing(self, segments: Segments, cluster: Cluster) -> Iterator[None]:
-        with connected(**cluster):
+        with in_use(self.folder / CACHE), connected(**cluster):
             check_workers_see(segments.folders[-1].path, f"the study {self.folder.path}")
             yield
 

@@ -1,0 +1,34 @@
+"""dal append"""
+
+from argparse import Namespace
+from typing import Any
+
+from dal.cli.options import CLUSTER, add_cluster, add_command, keywords, open_study
+from dal.cli.screen import counted, say
+from dal.cli.standing import say_standing
+from dal.errors import listed
+
+
+def register(commands: Any) -> None:
+    parser = add_command(commands, "append", append, "add new rows to a study")
+    add = parser.add_argument
+    add("pool", metavar="POOL", help="the new rows, with the columns that the study's pool had")
+    add("--metadata", metavar="FILE", help="a table of their kept columns, matched by id")
+    add(
+        "--invalid",
+        choices=["error", "skip"],
+        help="skip leaves bad rows out (default: as at init)",
+    )
+    add_cluster(parser)
+
+
+def append(options: Namespace) -> None:
+    """Add the rows that the study lacks, all of them or none. The next round extends the graph."""
+    study = open_study(options)
+    done = study.append(options.pool, **keywords(options, "metadata", "invalid", *CLUSTER))
+    counts = {"already known": done.known, "left out": done.left_out, "labelled": done.labelled}
+    others = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
+    say(f"Read {options.pool}: {counted(len(done.new), 'new row')}{others}.")
+    if done.new:
+        say(f"New ids: {listed(done.new)}.")
+    say_standing(options.study, study.status())

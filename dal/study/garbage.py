@@ -1,0 +1,55 @@
+"""Removes old derived data, replaced parts of logs, and what killed commands left behind."""
+
+import re
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+
+from dal.store import Folder
+from dal.store.locks import if_unused
+from dal.store.manifests import COPIES, MANIFESTS, read_manifest
+from dal.study.snapshot import CACHE, HISTORY, SEGMENTS, Snapshot
+
+# Commands that only read the logs take no lock, and some file systems ignore locks. So outside the
+# cache, nothing goes until it has been of no use for this long.
+GRACE_SECONDS = 24 * 3600
+
+
+def collect(folder: Folder) -> int | None:
+    """The number of things removed, or None if a running command put this off."""
+    from dal.pipeline.cache import sweep
+
+    with if_unused(folder / CACHE) as alone:
+        if not alone:
+            return None
+        now, horizon = Snapshot.latest(folder), time.time() - GRACE_SECONDS
+        pool_keys = [segment["name"] for segment in now.manifest["segments"]]
+        old = [place for place in _unnamed(now, horizon) if place.changed_before(horizon)]
+        for place in old:
+            place.remove()
+        return len(old) + sweep(folder / CACHE, pool_keys)
+
+
+def _unnamed(now: Snapshot, horizon: float) -> Iterator[Folder]:
+    """Only what has the shape of dal's own names."""
+    folder, segments = now.folder, {segment["name"] for segment in now.manifest["segments"]}
+    for name in set((folder / SEGMENTS).names()) - segments:
+        if re.fullmatch("[0-9a-f]{32}", name):
+            yield folder / SEGMENTS / name
+    for own in (MANIFESTS, COPIES):
+        yield from (folder / own / n for n in (folder / own).names() if n.startswith(".draft-"))
+    wanted, root = _parts_named_since(now, horizon), Path(folder.path)
+    for path in root.glob(f"{HISTORY}/*/{'[0-9a-f]' * 32}.parquet"):
+        if (name := path.relative_to(root).as_posix()) not in wanted:
+            yield folder / name
+
+
+def _parts_named_since(now: Snapshot, horizon: float) -> set[str]:
+    files: set[str] = set()
+    for number in range(now.number, -1, -1):
+        manifest = read_manifest(now.folder, number)
+        files.update(part["file"] for parts in manifest["logs"].values() for part in parts)
+        if datetime.fromisoformat(manifest["time"]).timestamp() < horizon:
+            break
+    return files
