@@ -1,10 +1,10 @@
 """The default strategy: uncertainty-weighted kernel TED, with a share for exploration."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from dal.design.farthest import farthest_first
+from dal.design.exploration import exploration_share, explore
 from dal.design.protocol import Picks, Round
 from dal.design.shortlist import shortlist_ted
 from dal.errors import DalError
@@ -18,28 +18,24 @@ LEAST_IMPORTANCE = 1e-9
 
 @dataclass(frozen=True)
 class Auto:
-    """`exploration` is the share of a batch that goes to the rows farthest from every label."""
+    """`exploration` is the share of a batch that looks for new classes.
 
-    exploration: float = 0.1
+    By default it follows the rate at which they have been turning up.
+    """
+
+    exploration: float | None = None
 
     def __post_init__(self) -> None:
-        if not 0 <= self.exploration < 1:
+        if self.exploration is not None and not 0 <= self.exploration < 1:
             raise DalError(f"exploration must be from 0 to below 1, not {self.exploration}")
 
     def select(self, round: Round, n: int) -> Picks:
         doubt = round.beliefs.uncertainty.astype(np.float64) ** DOUBT_POWER
         importance = np.maximum(doubt, LEAST_IMPORTANCE)
-        features, n_far = round.space.joined, int(self.exploration * n)
+        share = exploration_share(round.labelled) if self.exploration is None else self.exploration
+        features, n_far = round.space.joined, int(share * n)
         with stage("Selecting the batch", passes=6):
             nodes, gains = shortlist_ted(round, features, importance, n - n_far)
-            if not n_far:
-                return Picks(nodes, gains, "informative")
-            far, _ = farthest_first(_after(round, nodes), n_far)
-        reasons = ["informative"] * len(nodes) + ["far from every label"] * n_far
-        return Picks(np.concatenate([nodes, far]), np.append(gains, np.zeros(n_far)), reasons)
-
-
-def _after(round: Round, picked: np.ndarray) -> Round:
-    eligible = round.eligible.copy()
-    eligible[picked] = False
-    return replace(round, pending=np.union1d(round.pending, picked), eligible=eligible)
+            far, reasons = explore(round, nodes, n_far)
+        reasons = ["informative"] * len(nodes) + reasons
+        return Picks(np.append(nodes, far), np.append(gains, np.zeros(n_far)), reasons)

@@ -18,12 +18,15 @@ UNTUNED = (0.6, 0.1)  # a width and a ridge that are good enough for a first gue
 TUNING_ROWS = 1000
 MOST_LANDMARKS = 2000
 
+Setting = tuple[float, float]  # a width and a ridge
+
 
 @dataclass(frozen=True, eq=False)
 class KernelRidge:
     landmarks: np.ndarray
     coefficients: np.ndarray
     gamma: float
+    setting: Setting
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         return cauchy(rows, self.landmarks, self.gamma) @ self.coefficients
@@ -35,13 +38,11 @@ def cauchy(rows: np.ndarray, points: np.ndarray, gamma: float) -> np.ndarray:
     return np.divide(1 / gamma, squares, out=squares)
 
 
-def fit_ridge(rows: np.ndarray, targets: np.ndarray, tune: bool = True) -> KernelRidge:
+def fit_ridge(rows: np.ndarray, targets: np.ndarray, setting: Setting | None = None) -> KernelRidge:
     """Exact up to MOST_LANDMARKS rows; beyond, all rows are fitted through that many landmarks."""
-    rows, (width, ridge) = rows.astype(np.float64), UNTUNED
-    tuning = evenly_spaced(len(rows), TUNING_ROWS)
-    if tune:
-        trial = partial(_best_ridge, rows[tuning], targets[tuning])
-        _, width, ridge = min(in_parallel(trial, WIDTHS))
+    rows, tuning = rows.astype(np.float64), evenly_spaced(len(rows), TUNING_ROWS)
+    trial = partial(_best_ridge, rows[tuning], targets[tuning])
+    width, ridge = setting or min(in_parallel(trial, WIDTHS))[1:]
     landmarks = rows[evenly_spaced(len(rows), MOST_LANDMARKS)]
     gamma = width / _typical_square(rows[tuning])
     kernel = _among(landmarks, gamma)
@@ -53,7 +54,9 @@ def fit_ridge(rows: np.ndarray, targets: np.ndarray, tune: bool = True) -> Kerne
             cross = cauchy(rows[strip], landmarks, gamma)
             system, rhs = system + cross.T @ cross, rhs + cross.T @ targets[strip]
     coefficients = cho_solve(cho_factor(system), rhs)
-    return KernelRidge(landmarks.astype(np.float32), coefficients.astype(np.float32), gamma)
+    return KernelRidge(
+        landmarks.astype(np.float32), coefficients.astype(np.float32), gamma, (width, ridge)
+    )
 
 
 def left_out_residuals(rows: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -75,9 +75,9 @@ def test_flat_boundaries_that_the_graph_cannot_see_are_learned_as_by_a_linear_mo
 
 def test_a_fit_through_landmarks_is_close_to_the_exact_one(monkeypatch):
     X, truth = make_moons(400, noise=0.2, random_state=0)
-    exact = ridge.fit_ridge(X, np.eye(2)[truth], tune=False)
+    exact = ridge.fit_ridge(X, np.eye(2)[truth], ridge.UNTUNED)
     monkeypatch.setattr(ridge, "MOST_LANDMARKS", 100)
-    capped = ridge.fit_ridge(X, np.eye(2)[truth], tune=False)
+    capped = ridge.fit_ridge(X, np.eye(2)[truth], ridge.UNTUNED)
     assert len(capped.landmarks) == 100
     assert np.abs(capped.scores(X) - exact.scores(X)).mean() < 0.002
 
