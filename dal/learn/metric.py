@@ -6,7 +6,6 @@ W^(-1/2) B^(1/2). Both are shrunk towards the identity, so no direction is lost 
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.extmath import randomized_svd
 
 from dal.graph import squared_norms
 
@@ -29,6 +28,8 @@ def discriminant_axes(rows: np.ndarray, classes: np.ndarray, n_axes: int) -> np.
 
 
 def principal_axes(rows: np.ndarray, n_axes: int) -> np.ndarray:
+    from sklearn.utils.extmath import randomized_svd  # a second to load, and only wide rows need it
+
     return randomized_svd(_tamed(rows), n_axes, n_iter=1, random_state=0)[2].T
 
 

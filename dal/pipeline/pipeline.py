@@ -45,16 +45,14 @@ class Pipeline:
     ) -> None:
         self.rows, self.scaling, self._earlier = rows, scaling, earlier or {}
         self._cache = Cache(cache, pool_key) if cache else None
-        self._built: Space | None = None
+        self._space: Space | None = None
         self._latest: tuple[Labels, Fit] | None = None
 
     @property
     def space(self) -> Space:
-        if self._built is None:
-            self._built = Space(self.rows, self.scaling, self._cache, earlier=self._earlier_space())
-        return self._built
-
-    _space = space
+        if self._space is None:
+            self._space = Space(self.rows, self.scaling, self._cache, earlier=self._earlier_space())
+        return self._space
 
     def select(
         self,
@@ -138,7 +136,7 @@ class Pipeline:
                 if damage.path in mended or not (self._cache and self._cache.discard(damage)):
                     raise
                 mended.add(damage.path)
-                self._built = self._latest = None
+                self._space = self._latest = None
 
     def _earlier_space(self) -> Space | None:
         """The pool as it last was when its graph was built, if the cache still has that."""

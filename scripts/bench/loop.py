@@ -73,7 +73,7 @@ def labels_to_find(classes_in_order: np.ndarray, rare: np.ndarray) -> int:
 
 @memory.cache
 def search(pool: str, source: str, seed: int) -> list[float]:
-    """The labels until all rare classes have one: at random, then by each mix. Whole batches count."""
+    """The labels until each rare class has one: at random, then by each mix in whole batches."""
     X, truth, rare = thinned(pool, seed)
     rng = np.random.default_rng(seed)
     needed = [np.mean([labels_to_find(rng.permutation(truth), rare) for _ in range(500)])]

@@ -91,7 +91,7 @@ def measure(name: str, seed: int) -> Iterator[dict]:
                 labellings[f"{sum(BATCHES):,} active"] = chosen_actively(pipeline, truth, hidden)
             for labels, rows in labellings.items():
                 case = {"pool": name, "labels": labels, "unknown": unknown}
-                yield from (case | row for row in judge(pipeline._space, rows, truth, hidden))
+                yield from (case | row for row in judge(pipeline.space, rows, truth, hidden))
 
 
 def print_table(title: str, table: pd.DataFrame, digits: int) -> None:
