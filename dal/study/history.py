@@ -49,6 +49,9 @@ SCHEMAS = {
     "exclusions": _schema(position=_WHOLE, excluded=pa.bool_()),
     "renames": _schema(old=_TEXT, new=_TEXT),
     "timings": _schema(round=_WHOLE, stage=_TEXT, seconds=_REAL),
+    "slots": _schema(slot=_TEXT, round=_WHOLE, outcome=_TEXT),
+    "deliveries": _schema(slot=_TEXT, what=_TEXT),
+    "intake": _schema(file=_TEXT, size=_WHOLE, modified_ns=_WHOLE),
 }
 
 

@@ -1,0 +1,58 @@
+"""Fills dataclasses from TOML tables, and lists every key that is unknown, missing or wrong."""
+
+from collections.abc import Callable
+from dataclasses import MISSING, Field, field, fields, is_dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from dal.errors import nearest_hint
+
+# For each type of a field: the types of TOML that may fill it, and what to call them.
+_TYPES: dict[Any, tuple[tuple[type, ...], str]] = {
+    str: ((str,), "a text in quotes"),
+    Path: ((str,), "a path in quotes"),
+    int: ((int,), "a whole number"),
+    float: ((int, float), "a number"),
+}
+
+
+def rule(default: Any, wording: str, holds: Callable[[Any], bool]) -> Any:
+    return field(default=default, metadata={"wording": wording, "holds": holds})
+
+
+def at_least(least: float, default: float | None, most: float = 10**9) -> Any:
+    return rule(default, f"from {least} to {most:,}", lambda value: least <= value <= most)
+
+
+def one_of(default: str, *others: str) -> Any:
+    names = default, *others
+    return rule(default, f"one of {', '.join(names)}", names.__contains__)
+
+
+def fill(kind: Any, table: dict[str, Any], base: Path, faults: list[str], prefix: str = "") -> Any:
+    """An instance of `kind`, or None once there are `faults`. Paths are relative to `base`."""
+    known, values = {key.name: key for key in fields(kind)}, {}
+    for name, given in table.items():
+        if name not in known:
+            faults.append(f"unknown key {prefix + name!r}{nearest_hint(name, known)}")
+        elif wording := _unmet(known[name], given):
+            faults.append(f"{prefix}{name} must be {wording}, not {given!r}")
+        elif is_dataclass(known[name].type):
+            values[name] = fill(known[name].type, given, base, faults, f"{name}.")
+        else:
+            is_path = _type_of(known[name]) is Path
+            values[name] = base / Path(given).expanduser() if is_path else given
+    required = (name for name, key in known.items() if key.default is MISSING)
+    faults += [f"the key {prefix + name!r} is missing" for name in required if name not in table]
+    return None if faults else kind(**values)
+
+
+def _type_of(key: Field[Any]) -> Any:
+    return next(iter(get_args(key.type)), key.type)  # of `int | None`, int
+
+
+def _unmet(key: Field[Any], given: Any) -> str | None:
+    types, wording = _TYPES.get(_type_of(key), ((dict,), f"a table, headed [{key.name}]"))
+    if type(given) not in types:
+        return wording
+    return key.metadata["wording"] if key.metadata and not key.metadata["holds"](given) else None

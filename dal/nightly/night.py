@@ -1,0 +1,101 @@
+"""The steps of one night. Each is committed or can be repeated, so any run can finish a slot."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import partial
+
+from dal.nightly import quota
+from dal.nightly.config import Config
+from dal.nightly.intake import Taken, take_in
+from dal.nightly.log import Log
+from dal.store import Folder
+from dal.study import Study, garbage, slots
+
+# Seconds by which a file server's clock may be behind. An older batch file is another study's.
+SKEW = 60
+
+
+class Night:
+    def __init__(self, config: Config, slot: str, log: Log) -> None:
+        self.config, self.slot, self.log = config, slot, log
+        self.taken, self.seconds = Taken(), dict[str, float]()
+
+    def run(self) -> None:
+        study = Study.open(self.config.study)
+        work, (now, segments) = study._work, study._work.latest()
+        if self.slot in slots.delivered(now.history, slots.ALL):
+            self.log("already_finished")
+            return
+        with work.computing(segments, vars(self.config.cluster)):  # type: ignore[arg-type]
+            if self.slot not in slots.decisions(now.history):
+                self._select(study)
+            self._write_batches(study)
+            self._write_standing(study)
+        with self._step("collect"):
+            self._collect(work.folder)
+        stages = {"Taking in": "intake", "Predicting": "predict", "Reporting": "report"}
+        seconds = {stage: self.seconds[s] for stage, s in stages.items() if s in self.seconds}
+        slots.note_delivery(work, self.slot, slots.ALL, seconds)
+
+    def _select(self, study: Study) -> None:
+        work, batch = study._work, self.config.batch
+        with self._step("intake"):
+            take_in(study, self.config, self.log, self.taken)
+            if freed := slots.release_overdue(work, timedelta(batch.release_after_days), self.slot):
+                self.log("released", rows=freed)
+        with self._step("select"):
+            wanted = partial(quota.wanted, self.config)
+            self.log("decided", **slots.decide(work, self.slot, batch.request(), wanted)._asdict())
+
+    def _write_batches(self, study: Study) -> None:
+        """Also that of an earlier slot whose run died, as its rows are pending."""
+        history, kind = study._work.snapshot().history, self.config.batch.format
+        suffix, format = ("json", kind) if kind == "label-studio" else (kind, None)
+        selected = history.read("rounds").set_index("round")["time"]
+        written = slots.delivered(history, slots.BATCH)
+        for slot, (round, _) in slots.decisions(history).items():
+            if round is None or slot in written:
+                continue
+            out = self.config.outbox / f"batch-{slot}.{suffix}"
+            # Somebody may have begun to fill in what a killed run wrote.
+            begun = out.exists() and out.stat().st_mtime >= selected[round].timestamp() - SKEW
+            if len(history.pending_of(round)) and not begun:
+                rows = len(study.batch(round, out=out, format=format))
+                self.log("batch_written", file=out, round=round, rows=rows)
+            slots.note_delivery(study._work, slot, slots.BATCH)
+
+    def _write_standing(self, study: Study) -> None:
+        from dal.report import write_report
+
+        outbox, predictions = self.config.outbox, self.config.predictions
+        if study._work.snapshot().history.labels:
+            with self._step("predict"):
+                out = outbox / f"predictions.{predictions.format}"
+                table = study.predict(out=out, **predictions.keywords())
+            self.log(
+                "predictions_written", file=out, rows=len(table), novel=int(table["novel"].sum())
+            )
+        with self._step("report"):
+            write_report(study, outbox / "report.html", **predictions.keywords())
+        self.log("report_written", file=outbox / "report.html")
+
+    def _collect(self, study: Folder) -> None:
+        outbox, horizon = Folder.at(self.config.outbox), time.time() - garbage.GRACE_SECONDS
+        for name in outbox.names():
+            if re.fullmatch(r"\.dal-[0-9a-f]{32}", name) and (outbox / name).changed_before(
+                horizon
+            ):
+                (outbox / name).remove()
+        if (removed := garbage.collect(study)) is None:
+            self.log("collection_put_off", "warning", reason="another command is using the study")
+        else:
+            self.log("collected", removed=removed)
+
+    @contextmanager
+    def _step(self, name: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.seconds[name] = time.perf_counter() - started
