@@ -1,39 +1,44 @@
 """Lays a few thousand rows out in the plane, so that neighbours stay together.
 
-With the kernel q = 1 / (1 + d²), a row is drawn to its nearest neighbours (by the gradient of
-log q) and pushed from random rows (by that of log(1 - q)). No label is used, so the picture can
-contradict the labels. A point is a complex number.
+A row is pulled to its nearest neighbours and pushed from random rows, by the forces of the kernel
+1 / (1 + d²), softened at short range. No label is used, so the picture can contradict the labels.
+A point is a complex number.
 """
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.stats import rankdata
 from sklearn.neighbors import kneighbors_graph
 from sklearn.utils.extmath import randomized_svd
 
-COLUMNS, NEIGHBOURS, STRANGERS, STEPS = 50, 10, 12, 250
-REPULSION, MOMENTUM, STEP_SIZE = 6.0, 0.8, 1.0
+COLUMNS, NEIGHBOURS, STRANGERS, STEPS = 50, 20, 12, 300
+REPULSION, MOMENTUM = 12.0, 0.8
+# The pull fades within this squared distance, which keeps the dots of a cluster apart.
+SLACK = 2.0
 
 
 def embed(rows: np.ndarray) -> np.ndarray:
     """A point for each row, within the unit square."""
-    if len(rows) == 1:
-        return np.array([0.5 + 0.5j])
-    scores = _principal_scores(rows)
-    rng = np.random.default_rng(0)
-    # Ranks rather than values, so that the start is spread out however the rows are.
-    across, down = (
-        scores[:, c].argsort().argsort() / len(rows) for c in (0, min(1, scores.shape[1] - 1))
-    )
-    jitter = 0.1 * rng.normal(size=2 * len(rows)).view(complex)
-    points = (20 * (across + 1j * down) + jitter).astype(np.complex64)
+    if len(rows) < 2:
+        return np.full(len(rows), 0.5 + 0.5j)
+    scores, rng = _principal_scores(rows), np.random.default_rng(0)
     nearest = kneighbors_graph(scores, min(NEIGHBOURS, len(rows) - 1))
-    edges, velocity = csr_array(nearest + nearest.T), np.zeros_like(points)
-    for done in np.arange(STEPS) / STEPS:
-        # Clusters gather first, while little pushes them apart.
-        force = _pull(points, edges) + float(min(1, 0.1 + 2 * done)) * _push(points, rng)
-        velocity = MOMENTUM * velocity + STEP_SIZE * float(1 - done) * force
+    edges, points = csr_array(nearest + nearest.T), _start(scores, rng)
+    velocity = np.zeros_like(points)
+    for done in (step / STEPS for step in range(STEPS)):
+        # Clusters first shrink, so that they can pass each other, and then open out.
+        spread = min(1, 0.05 + 3 * max(0, done - 0.4))
+        force = _pull(points, edges, SLACK * spread**2) + spread * _push(points, rng)
+        velocity = MOMENTUM * velocity + min(1, 2 * (1 - done)) * force
         points += velocity
     return _fitted(points)
+
+
+def _start(scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Ranks rather than values, so that the start is spread out however the rows are."""
+    ranks = rankdata(scores[:, :2], axis=0) / len(scores)
+    jitter = 0.1 * rng.normal(size=2 * len(scores)).view(complex)
+    return (5 * (ranks[:, 0] + 1j * ranks[:, -1]) + jitter).astype(np.complex64)
 
 
 def _principal_scores(rows: np.ndarray) -> np.ndarray:
@@ -46,10 +51,11 @@ def _principal_scores(rows: np.ndarray) -> np.ndarray:
     return left * values
 
 
-def _pull(points: np.ndarray, edges: csr_array) -> np.ndarray:
+def _pull(points: np.ndarray, edges: csr_array, slack: float) -> np.ndarray:
     degrees = np.diff(edges.indptr)
     gaps = points.take(edges.indices) - np.repeat(points, degrees)
-    gaps *= 1 / (1 + _squared(gaps))
+    squares = _squared(gaps)
+    gaps *= squares / ((slack + squares) * (1 + squares))
     return np.add.reduceat(gaps, edges.indptr[:-1]) / degrees.astype(np.float32)
 
 

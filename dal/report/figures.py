@@ -8,7 +8,6 @@ from matplotlib.ticker import MaxNLocator
 
 from dal.report.findings import Layer
 from dal.study.accuracy import interval
-from dal.study.history import History
 
 PALETTE = (
     *("#3b78c3", "#ee8a1e", "#3da152", "#9260c4", "#21b0c4", "#a56a4a", "#e673b8", "#b3b022"),
@@ -49,9 +48,7 @@ def pool_map(layers: dict[str, Layer], classes: list[Record]) -> Record:
         "height": HEIGHT,
         "dots": {c: dots[c][["x", "y"]].to_numpy().tolist() for c in (GREY, *PALETTE) if c in dots},
         "marks": {kind: rows.to_dict("records") for kind, rows in placed.items()},
-        "names": _names(
-            [(row, dots[c]) for row in classes if (c := row["colour"]) != GREY and c in dots]
-        ),
+        "names": _names(classes[: len(PALETTE)], placed["labelled"]),
     }
 
 
@@ -64,11 +61,14 @@ def _on_canvas(rows: pd.DataFrame, colours: dict[Any, str]) -> pd.DataFrame:
     )
 
 
-def _names(coloured: list[tuple[Record, pd.DataFrame]]) -> list[Record]:
-    """Each name goes where its class is densest, unless a larger class's name is there."""
+def _names(classes: list[Record], labelled: pd.DataFrame) -> list[Record]:
+    """Each name goes where its labels are densest, unless a larger class's name is there."""
     names: list[Record] = []
-    for row, dots in coloured:
-        points = (dots["x"] + 1j * dots["y"]).to_numpy()[:300]
+    for row in classes:
+        marks = labelled[labelled["colour"] == row["colour"]]
+        if marks.empty:
+            continue
+        points = (marks["x"] + 1j * marks["y"]).to_numpy()
         near = np.abs(points[:, None] - points) < 2 * LINE
         centre = points[near[near.sum(axis=1).argmax()]].mean()
         half = CHARACTER * (min(len(str(row["name"])), NAME_LENGTH) + 1) / 2
@@ -86,20 +86,20 @@ def accuracy_chart(audits: list[Record]) -> Record | None:
         for audit in audits
         if audit["audited"]
     ]
-    return _chart(points)
+    return _chart(points, min((p["low"] for p in points[-ROUNDS_SHOWN:]), default=0))
 
 
 def change_chart(changes: list[Record]) -> Record | None:
-    return _chart([c | {"value": c["share"], "low": 0, "high": c["share"]} for c in changes])
+    return _chart([c | dict.fromkeys(("value", "low", "high"), c["share"]) for c in changes], 0)
 
 
-def _chart(points: list[Record]) -> Record | None:
+def _chart(points: list[Record], least: float) -> Record | None:
     """Shares by round: each point has a `value` from `low` to `high`."""
     points = points[-ROUNDS_SHOWN:]
     if not points:
         return None
     first, last = points[0]["round"], points[-1]["round"]
-    least, most = min(p["low"] for p in points), max(p["high"] for p in points)
+    most = max(p["high"] for p in points)
     percents = MaxNLocator(5, integer=True, steps=[1, 2, 5, 10])
     levels = np.asarray(percents.tick_values(100 * least, max(100 * most, 1))) / 100
     step = (last - first) // 8 + 1
@@ -126,14 +126,11 @@ def _chart(points: list[Record]) -> Record | None:
     }
 
 
-def stage_times(history: History) -> Record | None:
+def stage_times(timings: pd.DataFrame) -> Record:
     """The latest timed round, beside each stage's median over the rounds that ran it."""
-    if not history.parts.get("timings"):
-        return None
-    timings = history.read("timings")
     seconds = timings.groupby(["round", "stage"], sort=False)["seconds"].sum()
     round, usual = timings["round"].max(), seconds.groupby("stage").median()
-    latest = seconds.loc[round]
+    latest = seconds.loc[round].sort_values(ascending=False)
     longest = max(latest.max(), 1e-9)
     stages = [
         {"name": name, "seconds": taken, "median": usual[name], "bar": 100 * taken / longest}

@@ -62,7 +62,7 @@ def _is_report_or_empty(path: Path) -> bool:
 
 
 def _render(now: Snapshot, findings: Findings) -> str:
-    status = views.status(now)
+    status, timings = views.status(now), now.history.read("timings")
     classes = figures.class_rows(status, findings.sizes)
     templates = Environment(
         loader=PackageLoader("dal.report"),
@@ -89,7 +89,7 @@ def _render(now: Snapshot, findings: Findings) -> str:
         map=figures.pool_map(findings.layers, classes),
         accuracy=figures.accuracy_chart(status["audits"]),
         changes=figures.change_chart(status["changes"]),
-        times=figures.stage_times(now.history),
+        times=None if timings.empty else figures.stage_times(timings),
     )
 
 

@@ -10,6 +10,10 @@ from dal.cli.screen import say
 def register(commands: Any) -> None:
     parser = add_command(commands, "report", report, "write a page that shows how a study stands")
     parser.add_argument("--out", metavar="FILE", required=True, help="an .html file")
+    add = parser.add_argument_group("the predictions shown, as in dal predict").add_argument
+    add("--model", metavar="NAME", default="auto", help="default: auto")
+    add("--open-set", metavar="NAME", default="auto", help="default: auto")
+    add("--false-alarm-rate", metavar="R", type=float, default=0.01, help="default: 0.01")
     add_cluster(parser)
 
 
@@ -17,5 +21,6 @@ def report(options: Namespace) -> None:
     """Write one HTML page: a map of the pool, accuracy, classes, suspect labels and times."""
     from dal.report import write_report
 
-    write_report(options.study, **keywords(options, "out", *CLUSTER))
+    given = keywords(options, "out", "model", "open_set", "false_alarm_rate", *CLUSTER)
+    write_report(options.study, **given)
     say(f"Wrote the report to {options.out}.")
