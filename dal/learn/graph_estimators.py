@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from dal.blocks import Blocks
+from dal.errors import DalError
 from dal.graph import Space, nearest
 from dal.graph.weights import HeatWeights
 from dal.kernels import check_positive
@@ -111,6 +112,8 @@ class Poisson(_OnGraph):
 
 def _check_stopping(tol: float | None, max_steps: int) -> None:
     check_positive(tol=tol)
+    if tol is not None and tol >= 1:
+        raise DalError(f"tol must be below 1, or the solve ends before its first step; not {tol}")
     check_whole(max_steps=max_steps)
 
 

@@ -29,7 +29,7 @@ class Solution:
         if not self.converged:
             raise ConvergenceError(
                 f"conjugate gradients stopped at a residual of {self.residual:.1e} after "
-                f"{self.steps} steps; the system is singular or badly conditioned"
+                f"{self.steps} steps; it needs more steps, or the system is singular"
             )
         return self.last_iterate
 

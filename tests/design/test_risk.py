@@ -57,13 +57,12 @@ def test_a_shortlist_and_few_groups_still_beat_random_labels(large_pool_path):
     rows, truth = (part[:900] for part in load_digits(return_X_y=True))
     weights, labels = dense.weights(rows), dict(enumerate(truth[:10].tolist()))
 
-    def errors(**how):
-        known = np.append(dal.select(rows, 40, labels, **how), range(10))
-        y = np.where(np.isin(np.arange(900), known), truth, -1)
+    def errors(picks):
+        y = np.where(np.isin(np.arange(900), [*labels, *picks]), truth, -1)
         return (dense.harmonic(weights, y).argmax(axis=1) != truth).sum()
 
-    by_chance = [errors(strategy="random", random_state=seed) for seed in range(3)]
-    assert errors(strategy="risk") < min(by_chance)
+    by_chance = map(errors, np.random.default_rng(0).integers(10, 900, (3, 40)))
+    assert errors(dal.select(rows, 40, labels, strategy="risk")) < min(by_chance)
 
 
 def test_a_large_batch_goes_where_the_targets_are(large_pool_path):
@@ -79,6 +78,11 @@ def test_before_two_classes_are_known_every_cluster_is_visited(labels):
     rows, truth = dense.blobs(400, 8, spread=0.05)
     picks = dal.select(rows, 8 - len(labels), labels, strategy="risk")
     assert len(set(truth[[*labels, *picks]])) == 8
+
+
+def test_before_two_classes_are_known_the_picks_are_teds():
+    picks = [dal.select(X, 5, {0: "a"}, strategy=name).tolist() for name in ("risk", "ted")]
+    assert picks[0] == picks[1]
 
 
 @pytest.mark.parametrize("n", [20, 90], ids=["one part", "several parts"])

@@ -1,6 +1,4 @@
 import pickle
-import subprocess
-import sys
 
 import dask.array as da
 import numpy as np
@@ -99,6 +97,7 @@ def test_names_come_back_as_given():
         (Auto(), np.where(Y < 0, None, Y), "mark no label with -1"),
         (Auto(n_neighbors=0), Y, "n_neighbors"),
         (Harmonic(tol=-1), Y, "tol"),
+        (Poisson(tol=1), Y, "tol must be below 1"),
         (LapRLS(ambient=0), Y, "ambient"),
         (LapSVM(intrinsic=-1), Y, "intrinsic"),
         (LapRLS(width="wide"), Y, "unknown width"),
@@ -108,8 +107,3 @@ def test_names_come_back_as_given():
 def test_bad_input_is_named(model, y, cause):
     with pytest.raises(DalError, match=cause):
         model.fit(X, y)
-
-
-def test_the_models_load_without_scikit_learn():
-    code = "import sys, dal.learn; assert 'sklearn' not in sys.modules"
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -182,6 +182,6 @@ def test_a_rate_that_is_no_share_is_refused(rate):
         openset.Auto(rate).fit(X, Y)
 
 
-def test_importing_does_not_load_scikit_learn():
-    code = "import sys, dal.openset; sys.exit('sklearn' in sys.modules)"
+def test_importing_the_models_and_the_methods_does_not_load_scikit_learn():
+    code = "import sys, dal.learn, dal.openset; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
