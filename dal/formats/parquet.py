@@ -30,7 +30,7 @@ class ParquetPart:
         with reading(path), pq.ParquetFile(path) as file:
             n_rows, schema = file.metadata.num_rows, file.schema_arrow
         pairs = (unquote(folder).split("=", 1) for folder in folders if "=" in folder)
-        found = {**dict(pairs), **_named_ranges(schema, n_rows)}
+        found: dict[str, range | str] = {**dict(pairs), **_named_ranges(schema, n_rows)}
         implied = {name: value for name, value in found.items() if name not in schema.names}
         for name, value in implied.items():
             schema = schema.append(pa.field(name, _column(value, 0, 0).type))

@@ -41,7 +41,7 @@ def rows_named(ids: Ids, segments: Segments, history: History | None = None) -> 
 
 def check_id_column(name: str, kept: list[str], segments: Segments) -> None:
     """A pool's `user_id` that was not made the study's ids must not be read as positions."""
-    if segments.ids is not None or words(name) in ("id", "position", words(TASK_ID)):
+    if segments.reading["own_ids"] or words(name) in ("id", "position", words(TASK_ID)):
         return
     if matching(name, kept) or (segments.column_names and not is_row_number(name)):
         raise DalError(

@@ -30,7 +30,7 @@ def probabilities_of(source: Any, segments: Segments) -> pd.DataFrame | None:
     if source is None:
         return None
     if is_path(source):
-        source = _read(source, segments)
+        source = _read(source)
     if isinstance(source, pd.DataFrame):
         source = _by_position(source.rename(columns=str), segments)
     return checked_probabilities(
@@ -38,14 +38,13 @@ def probabilities_of(source: Any, segments: Segments) -> pd.DataFrame | None:
     )
 
 
-def _read(source: Any, segments: Segments) -> Any:
+def _read(source: Any) -> Any:
     path = existing(source)
     if path.suffix.lower() == ".npy":
         with reading(path):
             return np.load(path, mmap_mode="r")
     table = read_table(path)
-    if segments.ids is not None or len(table) != segments.n_rows:
-        find_column("id", list(table.columns), path)
+    find_column("id", list(table.columns), path)  # a file's order says nothing of the pool's
     return table
 
 

@@ -127,7 +127,7 @@ def test_a_short_batch_is_a_plain_note(dal):
         ("init s pool.csv", 1, "already"),
         ("init t none.npy", 1, "none.npy"),
         ("init pool.csv/t pool.csv", 1, "pool.csv"),
-        ("label s pool.csv", 1, "no column 'id'"),
+        ("label s pool.csv", 1, "no column 'label'"),
         ("label s 'two\nlines.csv'", 1, "two\\nlines"),
         ("predict s --out p.csv", 1, "no labels"),
         ("batch s --out b.csv", 1, "no batch"),

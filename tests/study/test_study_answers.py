@@ -194,6 +194,9 @@ def test_probabilities_as_pandas_saves_them(study, tmp_path):
     options = {"strategy": "margin", "dry_run": True}
     for source in (table, tmp_path / "p.parquet", tmp_path / "p.csv"):
         assert study.select(1, probabilities=source, **options)["id"].tolist() == [IDS[7]]
+    table.drop(columns="ID").to_csv(tmp_path / "p.csv")
+    with pytest.raises(DalError, match="no column 'id'"):
+        study.select(1, probabilities=tmp_path / "p.csv")
     with pytest.raises(DalError, match=f"twice for the ids '{IDS[7]}'"):
         study.select(1, probabilities=pd.concat([table, table.loc[[7]]]))
 
@@ -226,7 +229,10 @@ def test_a_file_may_call_its_ids_as_the_pool_does(study, tmp_path):
 
 
 def test_ids_that_the_study_lacks_are_not_read_as_positions(tmp_path):
-    study = Study.create(tmp_path / "s", small_pool().assign(user=range(1, ROWS + 1)), features="a")
+    pool = small_pool().assign(user=range(1, ROWS + 1))
+    pool.loc[9, "a"] = None
+    with pytest.warns(DalWarning, match="left out 1"):
+        study = Study.create(tmp_path / "s", pool, features="a", invalid="skip")
     labels = pd.DataFrame({"user": [1], "row": [0], "label": "cat"})
     with pytest.raises(DalError, match="'user' would be read as positions"):
         study.label(labels, id_column="user")
