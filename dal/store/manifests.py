@@ -18,7 +18,7 @@ def latest_number(folder: Folder) -> int | None:
 
 
 def read_manifest(folder: Folder, number: int) -> Any:
-    name = _name(number)
+    name = file_name(number)
     try:
         return (folder / MANIFESTS).require(name)
     except DamagedError as error:
@@ -30,12 +30,12 @@ def read_manifest(folder: Folder, number: int) -> Any:
 
 def publish_manifest(folder: Folder, number: int, manifest: Any) -> bool:
     """Commit. False, and no change, if another writer has taken this number."""
-    if not (folder / MANIFESTS).publish(_name(number), manifest):
+    if not (folder / MANIFESTS).publish(file_name(number), manifest):
         return False
     with suppress(OSError):  # the change is made, so a full disk here must not say otherwise
-        (folder / COPIES).publish(_name(number), manifest)
+        (folder / COPIES).publish(file_name(number), manifest)
     return True
 
 
-def _name(number: int) -> str:
+def file_name(number: int) -> str:
     return f"{number:08d}.json"

@@ -14,6 +14,7 @@ from dal.study.appending import Appended, append
 from dal.study.classes import rename
 from dal.study.creation import Recipe, check_vacant, create
 from dal.study.imports import Imported, import_labels
+from dal.study.verifying import Verified, verify
 from dal.study.workspace import Cluster, Location, Workspace
 
 
@@ -182,6 +183,10 @@ class Study:
     def status(self) -> dict[str, Any]:
         """Counts of rows, labels, rounds and classes, and what the audits say."""
         return views.status(self._work.snapshot())
+
+    def verify(self, **cluster: Unpack[Cluster]) -> Verified:
+        """Check every checksum, and list what is damaged."""
+        return verify(self._work.folder, cluster)
 
     def export(
         self,

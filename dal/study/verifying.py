@@ -1,0 +1,97 @@
+"""Reads every file of a study against its checksum, and lists all that fail."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from dal import progress
+from dal.blocks.cluster import check_workers_see, connected
+from dal.blocks.collection import in_parallel
+from dal.errors import DamagedError
+from dal.store import Folder, Spec, read_arrays
+from dal.store.locks import in_use
+from dal.store.manifests import COPIES, file_name, read_manifest
+from dal.store.tables import read_part
+from dal.study.segments import RECORD
+from dal.study.snapshot import CACHE, SEGMENTS, Snapshot
+from dal.study.workspace import Cluster
+
+Check = Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class Verified:
+    """How many records, tables and arrays were `checked`, and for each bad one's path, the cause.
+
+    `damaged` needs a backup. `derived` is damage in the cache, which is rebuilt when it is needed.
+    """
+
+    checked: int
+    damaged: dict[str, str]
+    derived: dict[str, str]
+
+
+def verify(folder: Folder, cluster: Cluster) -> Verified:
+    with in_use(folder / CACHE), connected(**cluster), progress.stage("Verifying"):
+        check_workers_see(folder.path, f"the study {folder.path}")
+        now = Snapshot.latest(folder)
+        own, derived = [*_history(now), *_segments(now)], list(_cache(folder / CACHE))
+        faults = in_parallel(_fault, own + derived)
+    found = (dict(filter(None, part)) for part in (faults[: len(own)], faults[len(own) :]))
+    return Verified(len(faults), *found)
+
+
+def _fault(check: Check) -> tuple[str, str] | None:
+    try:
+        check()
+    except DamagedError as damage:
+        return damage.path, damage.cause
+    return None
+
+
+def _history(now: Snapshot) -> Iterator[Check]:
+    copies = now.folder / COPIES
+    for number in range(now.number + 1):
+        yield partial(read_manifest, now.folder, number)
+        if (copies / file_name(number)).exists():  # a command may die before it makes the copy
+            yield partial(copies.require, file_name(number))
+    for parts in now.manifest["logs"].values():
+        yield from (partial(read_part, now.folder, part) for part in parts)
+
+
+def _segments(now: Snapshot) -> Iterator[Check]:
+    for entry in now.manifest["segments"]:
+        segment = now.folder / SEGMENTS / entry["name"]
+        yield (read := partial(segment.require, RECORD))
+        if not _fault(read):
+            record = read()
+            tables = filter(None, [record["ids"], *record["kept"], *record["left_out"]])
+            yield from (partial(read_part, segment, part) for part in tables)
+            yield from _blocks(segment / "blocks", record["blocks"])
+            for name in ("scaling", "featuriser"):
+                yield from _arrays(segment / name, record.get(name) or {})
+
+
+def _cache(folder: Folder) -> Iterator[Check]:
+    from dal.pipeline import cache
+
+    for entry in filter(lambda entry: (entry / cache.RECORD).exists(), cache.entries(folder)):
+        yield (read := partial(entry.require, cache.RECORD))
+        if not _fault(read):
+            record = read()
+            attempt, contents = entry / record["attempt"], record["contents"]
+            if isinstance(contents, dict):
+                yield from _arrays(attempt, contents)
+            else:
+                for index, wave in enumerate(contents):
+                    yield from _blocks(attempt / str(index), wave)
+
+
+def _blocks(folder: Folder, record: list[dict[str, Any]]) -> Iterator[Check]:
+    for index, block in enumerate(record):
+        yield from _arrays(folder / str(index), block["arrays"])
+
+
+def _arrays(folder: Folder, spec: Spec) -> Iterator[Check]:
+    return (partial(read_arrays, folder, {name: checksum}) for name, checksum in spec.items())
