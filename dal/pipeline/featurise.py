@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def featurised(
-    pool: Pool, encoder: str | None, scale: str = "auto"
+    pool: Pool, encoder: str | None, scale: str
 ) -> Iterator[tuple[Pool, "Featuriser | None"]]:
     """The pool with dense rows, which last until the block ends, and what made them."""
     if encoder is not None and pool.kind != "text":

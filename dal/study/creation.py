@@ -101,7 +101,7 @@ def _write_first(
     from dal.pipeline.prepare import prepare
 
     with (
-        featurised(given, recipe.encoder) as (pool, featuriser),
+        featurised(given, recipe.encoder, recipe.scale) as (pool, featuriser),
         in_this_process() if pool.local else nullcontext(),
     ):
         rows, scaling = prepare(pool, recipe.metric, scale_for(given, pool, recipe.scale))

@@ -219,6 +219,10 @@ class Study:
         """The columns of the pool that its features come from, if it was a table."""
         return self._work.latest()[1].column_names
 
+    def has_ids(self) -> bool:
+        """If the pool had none, a row's id is its position."""
+        return self._work.latest()[1].reading["own_ids"]
+
     def check_out(self, out: Location | None, *inputs: Any, format: str | None = None) -> None:
         """Refuse a file that cannot be written, or whose replacement would lose something."""
         self._work.check_out(out, *inputs, format=format)

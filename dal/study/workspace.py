@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 import pandas as pd
 
+from dal.blocks import current_client
 from dal.blocks.cluster import check_workers_see, connected
 from dal.formats import write_table
 from dal.formats.studio_tasks import write_tasks
@@ -37,7 +38,7 @@ class Workspace:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self._segments: Segments | None = None
-        self._pipeline: tuple[str, Pipeline] | None = None
+        self._pipeline: tuple[object, Pipeline] | None = None
 
     def snapshot(self) -> Snapshot:
         return Snapshot.latest(self.folder)
@@ -51,17 +52,20 @@ class Workspace:
     def pipeline(self, segments: Segments) -> "Pipeline":
         from dal.pipeline import Pipeline, Scaling
 
-        if self._pipeline is None or self._pipeline[0] != segments.key:
+        # A pipeline holds blocks where they were computed, and they go with that client.
+        key = segments.key, current_client()
+        if self._pipeline is None or self._pipeline[0] != key:
             scaling, cache = Scaling.from_arrays(segments.scaling()), self.folder / CACHE
             pipeline = Pipeline(segments.rows(), scaling, cache, segments.key, segments.earlier())
-            self._pipeline = segments.key, pipeline
+            self._pipeline = key, pipeline
         return self._pipeline[1]
 
     @contextmanager
     def computing(self, segments: Segments, cluster: Cluster) -> Iterator[None]:
-        with in_use(self.folder / CACHE), connected(**cluster):
+        with connected(**cluster):
             check_workers_see(segments.folders[-1].path, f"the study {self.folder.path}")
-            yield
+            with in_use(self.folder / CACHE):
+                yield
 
     def check_out(self, out: Location | None, *inputs: Any, format: str | None = None) -> None:
         now, segments = self.latest()

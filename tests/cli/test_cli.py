@@ -99,6 +99,11 @@ def test_a_dry_run_prints_the_rows_and_writes_nothing(dal):
     assert [line.split()[0] for line in printed.out.splitlines()[1:4]] == expected
 
 
+def test_init_says_when_the_ids_are_positions(dal):
+    assert "is its position" in dal("init t pool.csv").out
+    assert "is its position" not in dal("init u pool.csv --id-column key").out
+
+
 def test_a_short_batch_is_a_plain_note(dal):
     printed = dal(f"select s -n {ROWS + 1} --strategy random")
     assert "note: " in printed.err
@@ -177,7 +182,7 @@ def test_a_terminal_gets_bars(monkeypatch):
     ("line", "unwanted"),
     [
         ("--help", {"numpy", "dask", "rich"}),
-        ("status s", {"distributed", "sklearn", "numba", "rich", "dal.pipeline"}),
+        ("status s", {"distributed", "sklearn", "numba", "rich", "zarr", "dal.pipeline"}),
         ("select s -n 3", {"distributed", "pynndescent", "rich"}),
     ],
 )

@@ -45,6 +45,8 @@ def init(options: Namespace) -> None:
     say(f"Made the study {options.study}: {size}{scaled}, {status['metric']} distance.")
     if columns := study.feature_names():
         say(f"Features come from: {listed(columns, shown=20)}.")
+    if not study.has_ids():
+        say("A row's id is its position, from 0; --id-column names a column of ids.")
     if status["kept"]:
         say(f"Batches will show: {listed(status['kept'], shown=20)}.")
     if options.label_column is not None:
