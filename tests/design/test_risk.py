@@ -53,7 +53,8 @@ def large_pool_path(small_blocks, monkeypatch):
     monkeypatch.setattr("dal.design.risk_greedy.PAIRS", 0)
 
 
-def test_a_shortlist_and_few_groups_still_beat_random_labels(large_pool_path):
+def test_a_shortlist_and_few_groups_still_beat_random_labels(large_pool_path, monkeypatch):
+    monkeypatch.setattr("dal.blocks.sizes.WAVE_BYTES", 1 << 20)  # 64 columns in one wave
     rows, truth = (part[:900] for part in load_digits(return_X_y=True))
     weights, labels = dense.weights(rows), dict(enumerate(truth[:10].tolist()))
 

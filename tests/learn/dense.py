@@ -4,6 +4,8 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
+from dal.blocks import one_blas_thread
+
 
 def blobs(n=300, n_classes=3, spread=1.0, seed=0, n_columns=4):
     rng = np.random.default_rng(seed)
@@ -32,6 +34,7 @@ def laplacian(W):
     return np.diag(W.sum(axis=1)) - W
 
 
+@one_blas_thread()
 def harmonic(W, y, n_classes=None):
     F, free = np.zeros((len(y), n_classes or y.max() + 1)), y < 0
     F[~free, y[~free]] = 1
@@ -39,6 +42,7 @@ def harmonic(W, y, n_classes=None):
     return F
 
 
+@one_blas_thread()
 def poisson(W, y):
     U, component = np.zeros((len(y), y.max() + 1)), connected_components(W)[1]
     for number in np.unique(component[y >= 0]):

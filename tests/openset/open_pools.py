@@ -1,6 +1,7 @@
 import numpy as np
 from sklearn.datasets import make_blobs
 
+from dal.blocks import one_blas_thread
 from dal.formats import open_pool
 from dal.graph import Space
 from dal.learn import Labelled
@@ -23,6 +24,7 @@ def labelled_rows(space, truth, rows):
     return Labelled(space.layout.node_of_row[rows], classes, len(names))
 
 
+@one_blas_thread()
 def judge(method, space, truth, rows, rate=0.01):
     """For each row, its score and its flag; and the caveat."""
     labelled, nodes = labelled_rows(space, truth, rows), space.layout.node_of_row
