@@ -5,15 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from dal.design.exploration import exploration_share, explore
+from dal.design.importance import importance
 from dal.design.protocol import Picks, Round
 from dal.design.shortlist import shortlist_ted
 from dal.errors import DalError
 from dal.progress import stage
-
-# The model's margins are small even where it is right, so only a high power singles out its doubts.
-DOUBT_POWER = 5
-# Keeps rows that the model is sure of in the draw, for when nothing else is left.
-LEAST_IMPORTANCE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -30,12 +26,11 @@ class Auto:
             raise DalError(f"exploration must be from 0 to below 1, not {self.exploration}")
 
     def select(self, round: Round, n: int) -> Picks:
-        doubt = round.beliefs.uncertainty.astype(np.float64) ** DOUBT_POWER
-        importance = np.maximum(doubt, LEAST_IMPORTANCE)
+        weights = importance(round)
         share = exploration_share(round.labelled) if self.exploration is None else self.exploration
         features, n_far = round.space.joined, int(share * n)
         with stage("Selecting the batch", passes=6):
-            nodes, gains = shortlist_ted(round, features, importance, n - n_far)
+            nodes, gains = shortlist_ted(round, features, weights, n - n_far)
             far, reasons = explore(round, nodes, n_far)
         reasons = ["informative"] * len(nodes) + reasons
         return Picks(np.append(nodes, far), np.append(gains, np.zeros(n_far)), reasons)

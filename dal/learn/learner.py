@@ -50,7 +50,7 @@ class Learner:
             self,
             plain_axes=basis @ self.plain_axes,
             smooth_axes=basis @ self.smooth_axes,
-            probe=self.probe and replace(self.probe, weights=basis @ self.probe.weights),
+            probe=self.probe and self.probe.through(basis),
         )
 
 

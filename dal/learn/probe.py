@@ -1,6 +1,6 @@
 """Multinomial logistic regression on the labelled rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -20,6 +20,10 @@ class Probe:
 
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
         return softmax(rows @ self.weights * _shrinkage(rows, self.radius) + self.bias, axis=1)
+
+    def through(self, basis: np.ndarray) -> "Probe":
+        """For whole rows, if this was fitted to `rows @ basis`."""
+        return replace(self, weights=basis @ self.weights)
 
 
 def fit_probe(rows: np.ndarray, one_hot: np.ndarray, strength: float) -> Probe:
