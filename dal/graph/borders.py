@@ -8,7 +8,7 @@ from dal.graph.distances import nearest, squared_distances
 # The overlap is widened until this share of a sample's edges has both ends in one partition.
 EDGES_KEPT = 0.98
 MOST_VISITS = 3
-SAMPLE_ROWS, PROBES = 32_768, 1024
+SAMPLE_ROWS, PROBES, PROBE_TASKS = 32_768, 1024, 4
 
 
 def _border_gaps(rows: np.ndarray, home: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -29,13 +29,30 @@ def border_width(features: Blocks, centres: np.ndarray, k: int, both_travel: boo
     """
     nodes = evenly_spaced(features.n_rows, min(SAMPLE_ROWS, (32 << 20) // centres.shape[1]))
     sample, home = features.take(nodes), np.searchsorted(features.starts, nodes, "right") - 1
-    gaps = _border_gaps(sample, home, centres)
-    starts = evenly_spaced(len(sample), PROBES)[:, None]
-    ends = nearest(sample[starts[:, 0]], sample, k + 1)[0][:, 1:]
-    needed = np.minimum(
-        gaps[starts, home[ends]], gaps[ends, home[starts]] if both_travel else np.inf
-    )
-    return float(np.quantile(np.where(home[starts] == home[ends], 0, needed), EDGES_KEPT))
+    probes = Blocks.of(np.array_split(evenly_spaced(len(sample), PROBES), PROBE_TASKS))
+    given = Blocks.of([(sample, home)], [1])
+    needed = probes.map(_widths_needed, given, centres, k, both_travel).gather()
+    return float(np.quantile(needed, EDGES_KEPT))
+
+
+def _widths_needed(
+    starts: np.ndarray,
+    given: tuple[np.ndarray, np.ndarray],
+    centres: np.ndarray,
+    k: int,
+    both_travel: bool,
+) -> np.ndarray:
+    sample, home = given
+    ends = nearest(sample[starts], sample, k + 1)[0][:, 1:].ravel()
+    starts, needed = np.repeat(starts, len(ends) // len(starts)), np.zeros(len(ends))
+    crossing = home[starts] != home[ends]
+
+    def gaps(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        return _border_gaps(sample[rows], home[rows], centres)[np.arange(len(rows)), home[others]]
+
+    starts, ends = starts[crossing], ends[crossing]
+    needed[crossing] = np.minimum(gaps(starts, ends), gaps(ends, starts) if both_travel else np.inf)
+    return needed
 
 
 def visits(
