@@ -8,6 +8,7 @@ from dal.design.exploration import exploration_share, explore
 from dal.design.importance import importance
 from dal.design.protocol import Picks, Round
 from dal.design.shortlist import shortlist_ted
+from dal.design.spacing import spaced
 from dal.errors import DalError
 from dal.progress import stage
 
@@ -26,11 +27,14 @@ class Auto:
             raise DalError(f"exploration must be from 0 to below 1, not {self.exploration}")
 
     def select(self, round: Round, n: int) -> Picks:
+        return spaced(round, n, self._select)
+
+    def _select(self, round: Round, n: int, radius: float) -> Picks:
         weights = importance(round)
         share = exploration_share(round.labelled) if self.exploration is None else self.exploration
         features, n_far = round.space.joined, int(share * n)
         with stage("Selecting the batch", passes=6):
-            nodes, gains = shortlist_ted(round, features, weights, n - n_far)
+            nodes, gains = shortlist_ted(round, features, weights, n - n_far, radius)
             far, reasons = explore(round, nodes, n_far)
         reasons = ["informative"] * len(nodes) + reasons
         return Picks(np.append(nodes, far), np.append(gains, np.zeros(n_far)), reasons)

@@ -7,6 +7,8 @@ import numpy as np
 from dal.blocks import Blocks, Routes, even_sizes, evenly_spaced, spans
 from dal.design.greedy import conditioned, greedy_ted
 from dal.design.protocol import Round
+from dal.design.regions import best_first
+from dal.design.spacing import near_copies
 from dal.graph import nearest
 from dal.kernels import rbf
 
@@ -42,9 +44,9 @@ def priority_sample(
 
 
 def shortlist_ted(
-    round: Round, features: Blocks, importance: np.ndarray, n: int
+    round: Round, features: Blocks, importance: np.ndarray, n: int, radius: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """n nodes, best first, and the share of the weighted variance that each removes.
+    """Up to n nodes, best first, and the share of the weighted variance that each removes.
 
     `importance` is positive, and says how much it matters to be right about each node.
     """
@@ -53,9 +55,8 @@ def shortlist_ted(
     plans = Blocks.of(parts, [len(part.nodes) for part in parts])
     rows = Routes(Blocks.of([part.nodes for part in parts]), features).fetch(features)
     known = Blocks.of([features.take(round.taken)])
-    nodes, gains = zip(*plans.map(_pick, rows, known, max(1, rank)).compute(), strict=True)
-    # Merging by each part's running minimum keeps the order of picks within a part.
-    order = np.argsort(-np.concatenate([np.minimum.accumulate(g) for g in gains]), kind="stable")
+    nodes, gains = zip(*plans.map(_pick, rows, known, max(1, rank), radius).compute(), strict=True)
+    order = best_first(gains)
     total = sum(part.weights.sum() for part in parts)
     return np.concatenate(nodes)[order], np.concatenate(gains)[order] / total
 
@@ -83,7 +84,7 @@ def _parts(round: Round, importance: np.ndarray, n: int) -> list[Part]:
 
 
 def _pick(
-    part: Part, pieces: list[np.ndarray], known: np.ndarray, rank: int
+    part: Part, pieces: list[np.ndarray], known: np.ndarray, rank: int, radius: float
 ) -> tuple[np.ndarray, np.ndarray]:
     rows = np.concatenate(pieces)
     # The kernel reaches about as far as the rows that one label must stand for.
@@ -95,5 +96,6 @@ def _pick(
         known = known[np.argsort(-closest, kind="stable")[:MOST_CONDITIONS]]
     if len(known):
         kernel = conditioned(kernel, rbf(known, rows, gamma), rbf(known, known, gamma), NOISE)
-    picks, gains = greedy_ted(kernel, part.weights, part.eligible, part.n, NOISE)
+    near = near_copies(rows[:, : rows.shape[1] // 2], radius)  # on X, the first half of [X, S]
+    picks, gains = greedy_ted(kernel, part.weights, part.eligible, part.n, NOISE, near)
     return part.nodes[picks], gains

@@ -136,3 +136,8 @@ def test_one_loud_column_and_one_large_class():
     table = dal.predict(pool, labels)
     assert (table["predicted"] == truth).mean() > 0.98
     assert table["novel"].mean() < 0.03
+
+
+def test_the_default_batch_has_no_near_copies():
+    pool = np.tile(X[:120], (5, 1)) + 1e-4 * np.random.default_rng(0).normal(size=(600, 5))
+    assert len(set(dal.select(pool, 60, LABELS) % 120)) == 60
