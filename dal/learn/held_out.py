@@ -8,7 +8,7 @@ from dal.blocks import Blocks
 from dal.graph import Space
 from dal.graph.weights import HeatWeights
 from dal.learn.learner import Learner, fit_learner, with_sample
-from dal.learn.scores import Labelled
+from dal.learn.scores import Labelled, folds
 
 # A fit to few labels misses each of them more, so those are held out in smaller folds.
 FOLDS, FOLDS_IF_FEW, FEW = 5, 8, 400
@@ -20,11 +20,6 @@ class _Fold(NamedTuple):
     features: np.ndarray  # of the nodes around each held one
     smoothed: np.ndarray
     weights: np.ndarray  # held × around
-
-
-def folds(classes: np.ndarray, count: int) -> np.ndarray:
-    """A fold for each label, which spreads every class evenly over the folds."""
-    return np.argsort(np.argsort(classes, kind="stable")) % count
 
 
 def held_out(

@@ -91,6 +91,11 @@ class _Leaders(NamedTuple):
     total: np.ndarray
 
 
+def folds(classes: np.ndarray, count: int) -> np.ndarray:
+    """For each label, its fold. The labels of a class are dealt out in turn."""
+    return np.argsort(np.argsort(classes, kind="stable")) % count
+
+
 def class_groups(n_nodes: int, n_classes: int) -> list[slice]:
     """As many classes at a time as fit in memory. A solve holds about four arrays of scores."""
     return waves(n_classes, 2 * n_nodes)

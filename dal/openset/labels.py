@@ -13,11 +13,6 @@ def distinct(labelled: Labelled) -> Labelled:
     return Labelled(nodes, classes, len(present))
 
 
-def folds(classes: np.ndarray, count: int) -> np.ndarray:
-    """For each label, its fold. The labels of a class are dealt out in turn."""
-    return np.argsort(np.argsort(classes, kind="stable")) % count
-
-
 def share_of_each_class(classes: np.ndarray, about: int) -> np.ndarray:
     """The places of about this many labels, in proportion, and of at least one of each class."""
     sample = np.argsort(classes, kind="stable")[evenly_spaced(len(classes), about)]

@@ -7,7 +7,7 @@ from dal.blocks import Blocks, evenly_spaced, strips
 from dal.graph import Space, squared_norms
 from dal.kernels import FeatureMap, Kernel, choose_kernel, nystroem
 from dal.learn import Labelled
-from dal.openset.labels import folds
+from dal.learn.scores import folds
 from dal.openset.reach import gaps_between
 
 # Rows are of unit median length, so this is about the shortest distance that float32 resolves.

@@ -9,7 +9,8 @@ import numpy as np
 from dal.blocks import strips
 from dal.graph import Space, nearest, squared_norms
 from dal.learn import Labelled
-from dal.openset.labels import distinct, folds
+from dal.learn.scores import folds
+from dal.openset.labels import distinct
 from dal.openset.lasso import lasso
 from dal.openset.novelty import Novelty
 from dal.openset.tails import Pareto

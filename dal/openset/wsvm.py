@@ -15,7 +15,8 @@ from dal.blocks import in_parallel, strips
 from dal.graph import Space
 from dal.kernels import choose_kernel, rbf
 from dal.learn import Labelled
-from dal.openset.labels import distinct, folds, share_of_each_class
+from dal.learn.scores import folds
+from dal.openset.labels import distinct, share_of_each_class
 from dal.openset.novelty import Novelty
 from dal.openset.tails import Weibull
 from dal.progress import stage

@@ -94,7 +94,7 @@ class Pipeline:
             batch = batch.join(fit.table(batch["position"].to_numpy()))
             return batch[["position", "gain", "predicted", "confidence", "reason"]]
 
-        return self._run(select_with, labels, "auto")
+        return self.with_fit(select_with, labels, "auto")
 
     def predict(
         self,
@@ -113,19 +113,21 @@ class Pipeline:
             novel, score = fit.novel(open_set, false_alarm_rate)
             return table.assign(novel=novel[nodes] & table["label"].isna(), novelty=score[nodes])
 
-        return self._run(predict_with, labels, model)
+        return self.with_fit(predict_with, labels, model)
 
     def suspects(self, labels: Labels, n: int) -> pd.DataFrame:
         """Like `select`, but of the n labelled rows that the rest contradict most."""
         check_size(n)
-        return self._run(lambda fit: most_suspect(fit, n), labels, "auto")
+        return self.with_fit(lambda fit: most_suspect(fit, n), labels, "auto")
 
     def warm(self) -> None:
         """Build now what every round needs, so that copies of this pipeline share it."""
         with one_blas_thread():
             _ = self.space.joined, self.space.components
 
-    def _run(self, work: Callable[[Fit], pd.DataFrame], labels: Labels, model: str) -> pd.DataFrame:
+    def with_fit(
+        self, work: Callable[[Fit], pd.DataFrame], labels: Labels, model: str
+    ) -> pd.DataFrame:
         """Do the work, rebuilding any derived array that turns out to be damaged."""
         mended: set[str] = set()
         while True:

@@ -50,7 +50,7 @@ def examine(
     shown = {kind: _sample(rows, kind) for kind, rows in members.items()}
     positions = np.unique(np.concatenate(list(shown.values())))
     # Through the pipeline, which rebuilds the smoothed features if they are damaged.
-    points = pipeline._run(lambda fit: _placed(fit, positions), labels, "auto")
+    points = pipeline.with_fit(lambda fit: _placed(fit, positions), labels, "auto")
     drawn = points.join(table[["label", "predicted"]]).assign(id=segments.list_ids(positions))
     suspects = _suspects(pipeline, labels)
     return Findings(

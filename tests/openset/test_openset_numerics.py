@@ -11,8 +11,9 @@ from spgl1 import spg_lasso
 
 from dal.errors import ConvergenceError
 from dal.kernels import choose_kernel
+from dal.learn.scores import folds
 from dal.openset import signs, srosr, wsvm
-from dal.openset.labels import distinct, folds, share_of_each_class
+from dal.openset.labels import distinct, share_of_each_class
 from dal.openset.lasso import lasso
 from dal.openset.tails import Pareto, Weibull
 
