@@ -1,4 +1,4 @@
-"""Runs the walk-through's commands as they stand in the docs."""
+"""Runs the walk-through's commands as they stand in the README."""
 
 import re
 import shlex
@@ -10,7 +10,7 @@ import pandas as pd
 from dal.cli import main
 from dal.formats import read_table, write_table
 
-PAGE = Path(__file__).parents[2] / "docs/walkthrough.md"
+PAGE = Path(__file__).parents[2] / "README.md"
 WORDS = {
     "billing": ["invoice", "refund", "charged", "card", "receipt"],
     "login": ["password", "locked", "reset", "account", "code"],
