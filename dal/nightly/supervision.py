@@ -28,7 +28,8 @@ def run(config: Config, slot: str) -> int:
     def end(code: int, **facts: Any) -> int:
         seconds, went_well = time.monotonic() - started, code in (codes.DONE, codes.SET_ASIDE)
         event = ("finished", "info") if went_well else ("failed", "error")
-        log(*event, exit_code=code, seconds=round(seconds, 3), **facts)
+        spent = {"seconds": round(seconds, 3), "cpu_seconds": round(time.process_time(), 3)}
+        log(*event, exit_code=code, **spent, **facts)
         try:
             write_metrics(night, code, seconds)
         except (DalError, OSError) as error:
