@@ -23,6 +23,10 @@ class DamagedError(DalError):
         return f"{self.path} is damaged ({self.cause}); restore it from a backup"
 
 
+class ClusterError(DalError):
+    """The cluster cannot be reached, was lost, or is not fit for the work."""
+
+
 class ConvergenceError(DalError):
     """A solver stopped short of its tolerance."""
 

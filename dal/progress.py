@@ -29,6 +29,10 @@ _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 _stage: ContextVar[_Stage | None] = ContextVar("stage", default=None)
 
 
+def current_listener() -> Listener | None:
+    return _listener.get()
+
+
 @contextmanager
 def listening(listener: Listener | None) -> Iterator[None]:
     token = _listener.set(listener)

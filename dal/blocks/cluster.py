@@ -16,7 +16,7 @@ from dask.utils import parse_bytes
 
 from dal import __version__, progress
 from dal.blocks.run import current_client
-from dal.errors import DalError, listed
+from dal.errors import ClusterError, DalError, listed
 
 # How long a scheduler may take to answer, and then its first worker to join.
 PATIENCE_SECONDS = 10.0
@@ -54,7 +54,7 @@ def check_workers_see(path: str, what: str) -> None:
     if client := current_client():
         blind = [worker for worker, seen in client.run(os.path.exists, path).items() if not seen]
         if blind:
-            raise DalError(
+            raise ClusterError(
                 f"{what} cannot be seen by the workers {listed(blind)}; "
                 "it must be at the same path on a file system that they all share"
             )
@@ -65,9 +65,9 @@ def _address_in(scheduler_file: str | os.PathLike[str]) -> str:
     try:
         return json.loads(Path(scheduler_file).read_bytes())["address"]
     except FileNotFoundError:
-        raise DalError(f"the scheduler file {scheduler_file} does not exist") from None
+        raise ClusterError(f"the scheduler file {scheduler_file} does not exist") from None
     except (ValueError, KeyError, TypeError):
-        raise DalError(f"{scheduler_file} is not a file written by dask scheduler") from None
+        raise ClusterError(f"{scheduler_file} is not a file written by dask scheduler") from None
 
 
 def _bytes_each(memory_limit: str | int | None) -> str | int:
@@ -116,7 +116,7 @@ def _remote_client(address: str) -> Iterator[None]:
         client = Client(address, timeout=PATIENCE_SECONDS)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         cause = error.__cause__ or error
-        raise DalError(f"cannot reach the scheduler at {address}: {cause}") from None
+        raise ClusterError(f"cannot reach the scheduler at {address}: {cause}") from None
     with client, client.as_current():
         yield
 
@@ -133,12 +133,14 @@ def _failures_explained(client: Any) -> Iterator[None]:
             warnings.filterwarnings("ignore", "Sending large graph")
             yield
     except KilledWorker as error:
-        raise DalError("workers kept dying on one task, most likely for want of memory") from error
+        raise ClusterError(
+            "workers kept dying on one task, most likely for want of memory"
+        ) from error
     except Exception as error:
         # Once the client has noticed the loss, work falls to threads that lack the workers' data.
         lost = isinstance(error, CommClosedError | FutureCancelledError | FuturesCancelledError)
         if lost or client.status != "running":
-            raise DalError("the connection to the cluster was lost; run this again") from error
+            raise ClusterError("the connection to the cluster was lost; run this again") from error
         raise
 
 
@@ -154,9 +156,11 @@ def _check_versions(client: Any) -> None:
         client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
     versions = client.run(installed_version)
     if not versions:
-        raise DalError(f"the cluster at {client.scheduler.address} has no workers")
+        raise ClusterError(f"the cluster at {client.scheduler.address} has no workers")
     if lacking := [worker for worker, version in versions.items() if version is None]:
-        raise DalError(f"dal is not installed on the workers {listed(lacking)}")
+        raise ClusterError(f"dal is not installed on the workers {listed(lacking)}")
     if others := {worker: v for worker, v in versions.items() if v != __version__}:
         found = ", ".join(sorted(set(others.values())))
-        raise DalError(f"this is dal {__version__}, but the workers {listed(others)} run {found}")
+        raise ClusterError(
+            f"this is dal {__version__}, but the workers {listed(others)} run {found}"
+        )

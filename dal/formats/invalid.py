@@ -45,7 +45,7 @@ def without_bad_rows(pool: Pool, name: object) -> Pool:
         message = f"left out {len(left_out):,} of the rows of {name} as invalid: {shown}"
         warnings.warn(message, DalWarning, stacklevel=2)
     if rows:
-        pool = _only(replace(pool, ids=ids), ~np.isin(np.arange(len(ids)), rows))
+        pool = only_rows(replace(pool, ids=ids), ~np.isin(np.arange(len(ids)), rows))
     return replace(pool, left_out=left_out)
 
 
@@ -54,7 +54,7 @@ def _repeats(ids: pa.Array, bad: list[int]) -> list[int]:
     return good[ids.take(good).to_pandas().duplicated().to_numpy()].tolist()
 
 
-def _only(pool: Pool, good: np.ndarray) -> Pool:
+def only_rows(pool: Pool, good: np.ndarray) -> Pool:
     sizes = [int(good[span].sum()) for span in spans(pool.rows.sizes)]
     rows = replace(pool.rows.map(_filtered, pool.rows.split(good)), sizes=sizes)
     return replace(

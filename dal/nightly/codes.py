@@ -1,11 +1,9 @@
 """The exit codes of `dal nightly`, and which error gets which."""
 
 import errno
-import traceback
 from collections.abc import Iterator
 
-from dal.blocks import cluster
-from dal.errors import DamagedError
+from dal.errors import ClusterError, DamagedError
 
 DONE, FAILED, BAD_CONFIG, SET_ASIDE, CLUSTER, TIME_LIMIT, STORAGE, DAMAGED = range(8)
 TERMINATED = 143
@@ -20,7 +18,7 @@ def code_of(error: BaseException) -> int:
         return DAMAGED
     if any(isinstance(cause, OSError) and cause.errno in _DISK_FAULTS for cause in causes):
         return STORAGE
-    if any(_raised_in(cause) == cluster.__name__ for cause in causes):
+    if any(isinstance(cause, ClusterError) for cause in causes):
         return CLUSTER
     return STORAGE if isinstance(error, OSError) else FAILED
 
@@ -29,8 +27,3 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error:
         yield error
         error = error.__cause__ or error.__context__
-
-
-def _raised_in(error: BaseException) -> str | None:
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    return frames[-1].f_globals.get("__name__") if frames else None

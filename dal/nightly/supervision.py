@@ -27,9 +27,9 @@ def run(config: Config, slot: str) -> int:
 
     def end(code: int, **facts: Any) -> int:
         seconds, went_well = time.monotonic() - started, code in (codes.DONE, codes.SET_ASIDE)
-        event = ("finished", "info") if went_well else ("failed", "error")
-        spent = {"seconds": round(seconds, 3), "cpu_seconds": round(time.process_time(), 3)}
-        log(*event, exit_code=code, **spent, **facts)
+        event, level = ("finished", "info") if went_well else ("failed", "error")
+        facts |= {"seconds": round(seconds, 3), "cpu_seconds": round(time.process_time(), 3)}
+        log(event, level, exit_code=code, **facts)
         try:
             write_metrics(night, code, seconds)
         except (DalError, OSError) as error:

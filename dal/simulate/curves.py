@@ -39,7 +39,7 @@ def draw_curves(curves: pd.DataFrame, axes: "Axes") -> None:
     for name, runs in curves.groupby("strategy", sort=False):
         percent = 100 * runs.groupby("labels")["accuracy"].agg(["mean", "min", "max"])
         (line,) = axes.plot(percent.index, percent["mean"], marker=".", label=name)
-        band = {"color": line.get_color(), "alpha": 0.15, "linewidth": 0}
-        axes.fill_between(percent.index, percent["min"], percent["max"], **band)
+        low, high = percent["min"], percent["max"]
+        axes.fill_between(percent.index, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
     axes.set(xlabel="labels", ylabel="accuracy on the pool (%)")
     axes.grid(alpha=0.3)

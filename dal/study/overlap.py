@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from dal.blocks import Blocks, block_rows, even_sizes, spans
 from dal.errors import DalError, listed
 from dal.formats import Pool
-from dal.formats.invalid import _only
+from dal.formats.invalid import only_rows
 from dal.formats.metadata import shown_names
 from dal.study.segments import Segments
 
@@ -24,7 +24,7 @@ def rows_at(pool: Pool, places: np.ndarray) -> Pool:
     """Some rows of a pool, in its own order."""
     wanted = np.zeros(pool.rows.n_rows, bool)
     wanted[places] = True
-    return _only(pool, wanted)
+    return only_rows(pool, wanted)
 
 
 @dataclass(frozen=True)

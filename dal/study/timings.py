@@ -47,7 +47,7 @@ class Stopwatch:
 
 @contextmanager
 def timed() -> Iterator[Stopwatch]:
-    watch = Stopwatch(progress._listener.get())
+    watch = Stopwatch(progress.current_listener())
     with progress.listening(watch):
         yield watch
 
