@@ -20,6 +20,7 @@ from matplotlib.figure import Figure
 from scipy.stats import gmean
 
 import dal
+from dal.pipeline.functions import open_pipeline
 from dal.simulate import draw_curves, labels_needed, replay
 from scripts.bench import pools
 from scripts.bench import selection_peers as peers
@@ -30,6 +31,7 @@ ROWS = 20_000
 TOTALS = [50, 100, 150, 200, 300, 400, 500, 600, 800, 1000]
 BUDGETS = [500, 1000]
 OURS, OUR_MODEL, OUR_PICKS = "dal", "dal's model, random picks", "dal's picks, peers' model"
+ON_PROBE = "dal, given the probe's probabilities"
 SOURCE = joblib.hash([path.read_bytes() for path in sorted(Path(dal.__path__[0]).rglob("*.py"))])
 
 Runs = dict[tuple[str, int], np.ndarray]  # by strategy and seed, the positions in order
@@ -47,6 +49,24 @@ def sample(pool: str) -> pools.Pool:
 def replay_dal(X: np.ndarray, truth: np.ndarray, strategy: str, seeds: int, source: str):
     batches = np.diff(TOTALS).tolist()
     return replay(X, truth, strategies=[strategy], seeds=seeds, start=TOTALS[0], n=batches)
+
+
+@memory.cache
+def replay_on_probe(X: np.ndarray, truth: np.ndarray, seed: int, source: str) -> list[tuple]:
+    """`auto` with the probe in place of dal's model, as the peers have it."""
+    scaled, points = peers.unit_spread(X), []
+    rows = np.random.default_rng(seed).permutation(len(X))[: TOTALS[0]]
+    probe = peers.probe(scaled[rows], truth[rows])
+    with open_pipeline(X) as (pipeline, _):
+        for total in TOTALS[1:]:
+            labels = dict(zip(rows.tolist(), truth[rows].tolist(), strict=True))
+            steering = {"random_state": seed, "probabilities": probe.predict_proba(scaled)}
+            batch = pipeline.select(labels, total - len(rows), **steering)
+            rows = np.append(rows, batch["position"])
+            probe = peers.probe(scaled[rows], truth[rows])
+            accuracy = peers.pool_accuracy(probe.predict(scaled), truth, rows)
+            points.append((ON_PROBE, seed, total, accuracy))
+    return points
 
 
 def replay_peer(peer: str, X: np.ndarray, truth: np.ndarray, rows: np.ndarray, seed: int):
@@ -83,7 +103,9 @@ def measure(pool: str, seeds: int) -> tuple[pd.DataFrame, pd.DataFrame]:
         at_budgets[~at_budgets["strategy"].isin(whole)],
         scored({run: rows for run, rows in runs.items() if run[0] in whole}, best, TOTALS),
     ]
-    return pd.concat(curves), scored(runs, partial(peers.probe_accuracy, X, truth), TOTALS[1:])
+    probed = scored(runs, partial(peers.probe_accuracy, X, truth), TOTALS[1:])
+    steered = [point for seed in range(seeds) for point in replay_on_probe(X, truth, seed, SOURCE)]
+    return pd.concat(curves), pd.concat([probed, pd.DataFrame(steered, columns=probed.columns)])
 
 
 def mean_curves(points: pd.DataFrame) -> pd.DataFrame:
@@ -132,7 +154,9 @@ def print_accuracies(means: dict[str, pd.DataFrame]) -> None:
 def print_selection(points: dict[str, pd.DataFrame]) -> None:
     """Mean accuracy over the rounds after the common start."""
     columns = {pool: mean_curves(p).mean() for pool, p in points.items()}
-    probe = 100 * pd.DataFrame(columns).rename({OUR_PICKS: OURS}).loc[[OURS, *peers.PEERS]]
+    probe = (
+        100 * pd.DataFrame(columns).rename({OUR_PICKS: OURS}).loc[[ON_PROBE, OURS, *peers.PEERS]]
+    )
     probe["mean"] = probe.mean(axis=1)
     table(("one linear probe", *probe), *probe.map("{:.1f}".format).itertuples())
 
