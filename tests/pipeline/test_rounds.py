@@ -30,7 +30,9 @@ def test_chosen_labels_beat_random_ones_and_a_linear_model():
     assert chosen > max(0.95, random) and random > linear.score(DIGITS, CLASSES)
 
 
-def test_one_seed_gives_one_result_whatever_the_workers_and_chunks(small_blocks):
+def test_one_seed_gives_one_result_whatever_the_workers_and_chunks(monkeypatch):
+    monkeypatch.setattr("dal.graph.layout.SMALLEST_BLOCK", 200)
+
     def results(pool):
         with dal.pipeline.functions.open_pipeline(pool) as (pipeline, _):
             batches = [pipeline.select(LABELS, 20, strategy=name) for name in STRATEGIES]
