@@ -1,5 +1,6 @@
 """dal demo"""
 
+import warnings
 from argparse import Namespace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from dal import progress
 from dal.cli.options import add_command
 from dal.cli.screen import say, say_next
+from dal.errors import DalWarning
 
 if TYPE_CHECKING:
     import numpy as np
@@ -45,4 +47,6 @@ def demo(options: Namespace) -> None:
 def _one_round(study: "Study", truth: "np.ndarray", strategy: str, seed: int) -> float:
     batch = study.select(BATCH, strategy=strategy, random_state=seed)
     study.label({row: truth[row] for row in batch["id"]})
-    return float((study.predict()["predicted"].to_numpy() == truth).mean())
+    # The demo shows no novelty, so it needs no note that there are too few labels for that.
+    with warnings.catch_warnings(action="ignore", category=DalWarning):
+        return float((study.predict()["predicted"].to_numpy() == truth).mean())
