@@ -1,5 +1,6 @@
 """A folder of the store, and the one atomic step that every commit rests on."""
 
+import errno
 import json
 import os
 import zlib
@@ -59,9 +60,12 @@ class Folder:
             return []
 
     def remove(self) -> None:
-        """Delete this folder or file, as far as nobody else has yet."""
-        with suppress(FileNotFoundError, NotADirectoryError):
+        """Delete this folder or file, as far as nobody else has yet or is still writing to it."""
+        try:
             self.files.rm(self.path, recursive=True)
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ENOTEMPTY):
+                raise
 
     def remove_if_empty(self) -> None:
         with suppress(OSError):
