@@ -1,6 +1,7 @@
 """The default strategy: uncertainty-weighted kernel TED, with a share for exploration."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -27,10 +28,9 @@ class Auto:
             raise DalError(f"exploration must be from 0 to below 1, not {self.exploration}")
 
     def select(self, round: Round, n: int) -> Picks:
-        return spaced(round, n, self._select)
+        return spaced(round, n, partial(self._select, importance(round)))
 
-    def _select(self, round: Round, n: int, radius: float) -> Picks:
-        weights = importance(round)
+    def _select(self, weights: np.ndarray, round: Round, n: int, radius: float) -> Picks:
         share = exploration_share(round.labelled) if self.exploration is None else self.exploration
         features, n_far = round.space.joined, int(share * n)
         with stage("Selecting the batch", passes=6):
