@@ -1,0 +1,1 @@
+"""Projections and cuts of a pool, from no labels or a few."""
