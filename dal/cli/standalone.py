@@ -1,0 +1,102 @@
+"""What the commands share that turn a pool into a table and a picture, with no study."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dal.cli.options import CLUSTER, POOL, add_cluster, add_pool, keywords, names
+from dal.cli.plots import check_plot
+from dal.cli.screen import counted, note, say
+from dal.errors import DalError, listed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dal.formats import Pool
+    from dal.pipeline import Pipeline
+
+
+def add_pool_and_outputs(parser: ArgumentParser, picture: str) -> None:
+    add_pool(parser)
+    add = parser.add_argument
+    add("--keep", metavar="C,...", type=names, help="columns to copy to the table")
+    add("--metadata", metavar="FILE", help="a table of such columns, matched by id")
+    add("--invalid", choices=["error", "skip"], help="skip leaves bad rows out (default: error)")
+    add("--out", metavar="FILE", required=True, help="the table: .csv, .xlsx, .parquet or .jsonl")
+    add("--plot", metavar="FILE", help=f"draw {picture}: .png, .svg or .pdf")
+    add_cluster(parser)
+
+
+def check_outputs(options: Namespace, *other_inputs: str | None) -> None:
+    """Before the work. An output replaces a file, but never an input, nor one with labels."""
+    from dal.formats import check_writable
+
+    inputs = [_resolved(path) for path in (options.pool, options.metadata, *other_inputs) if path]
+    for option in ("out", "plot"):
+        path = getattr(options, option)
+        if path is not None and any(map(_resolved(path).is_relative_to, inputs)):
+            raise DalError(f"{path} is an input of this command; choose another --{option}")
+    check_writable(options.out)
+    if options.plot is not None:
+        check_plot(options.plot)
+    if _resolved(options.out).is_file() and _resolved(options.out).stat().st_size:
+        _check_no_labels(options.out, getattr(options, "label_column", None) or "label")
+
+
+@contextmanager
+def opened(options: Namespace, **reading: str | None) -> Iterator[tuple["Pipeline", "Pool"]]:
+    """The pool, on the cluster if there is one. `reading` has more keywords for `open_pool`."""
+    from dal.pipeline.functions import open_pipeline
+
+    chosen = keywords(options, *POOL, "keep", "metadata", "invalid", *CLUSTER) | reading
+    given = {name: value for name, value in chosen.items() if value is not None}
+    with open_pipeline(options.pool, **given) as (pipeline, pool):
+        if pool.columns:
+            say(f"Features come from: {listed(pool.columns, shown=20)}.")
+        if pool.left_out:
+            causes = [
+                f"{'a line' if bad.row is None else f'row {bad.row}'}: {bad.cause}"
+                for bad in pool.left_out
+            ]
+            note(f"left out {counted(len(causes), 'row')}: {listed(causes)}")
+        yield pipeline, pool
+
+
+def write_rows(table: "pd.DataFrame", pool: "Pool", out: str) -> None:
+    """`table` has a row for each of the pool's. It gets the ids first and the kept columns last."""
+    import numpy as np
+    import pandas as pd
+    import pyarrow as pa
+
+    from dal.formats import write_table
+    from dal.formats.columns import matching
+    from dal.formats.metadata import shown_names
+
+    ids = np.arange(len(table)) if pool.ids is None else pool.ids.to_pandas()
+    parts, taken = [pd.DataFrame({"id": ids}), table.reset_index(drop=True)], list(table.columns)
+    for name, column in zip(shown_names(list(pool.kept)), pool.kept.values(), strict=True):
+        while matching(name, taken):
+            name = f"meta_{name}"
+        taken.append(name)
+        parts.append(pa.table({name: column}).to_pandas(integer_object_nulls=True))
+    write_table(pd.concat(parts, axis=1), out)
+
+
+def _check_no_labels(out: str, label_column: str) -> None:
+    from dal.formats import read_table
+    from dal.formats.columns import matching
+
+    wanted = ["label", label_column]
+    try:
+        table = read_table(out, keys=["id", *wanted])
+    except DalError as error:
+        raise DalError(f"{out} may hold labels ({error}); choose another --out") from None
+    for column in (found for name in wanted for found in matching(name, list(table.columns))):
+        if (table[column].dropna().astype("str") != "").any():
+            raise DalError(f"{out} holds labels in its column {column!r}; choose another --out")
+
+
+def _resolved(path: str) -> Path:
+    return Path(path).expanduser().resolve()
