@@ -13,7 +13,7 @@ _HOMES = {
     "DalError": "dal.errors",
     "DalWarning": "dal.errors",
 }
-_PACKAGES = ("design", "errors", "kernels", "learn", "openset", "report", "simulate")
+_PACKAGES = ("design", "errors", "kernels", "learn", "openset", "report", "simulate", "spectral")
 
 
 def __getattr__(name: str) -> Any:
