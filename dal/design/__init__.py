@@ -23,9 +23,13 @@ STRATEGIES: dict[str, Callable[[], Strategy]] = {
     "margin": Margin,
     "random": Random,
 }
+REGRESSION_STRATEGIES = {
+    name: strategy for name, strategy in STRATEGIES.items() if name not in ("risk", "margin")
+} | {"auto": SequentialTED}
 
 __all__ = [
     "MRED",
+    "REGRESSION_STRATEGIES",
     "STRATEGIES",
     "AOptimal",
     "AlternatingTED",

@@ -27,6 +27,7 @@ MODELS: dict[str, Model] = {
 _ESTIMATORS = {
     **dict.fromkeys(("Auto", "Harmonic", "Poisson"), "graph_estimators"),
     **dict.fromkeys(("KernelMean", "LapRLS", "LapSVM"), "kernel_estimators"),
+    "Tracker": "tracking.estimator",
 }
 
 __all__ = ["MODELS", "Guesses", "Labelled", "Model"]

@@ -1,6 +1,6 @@
 """`dal.select` and `dal.predict`: one round, with no study."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -27,6 +27,7 @@ def select(
     n: int,
     labels: Mapping[int, Hashable] | pd.Series | None = None,
     *,
+    task: str = "classify",
     strategy: str | Strategy = "auto",
     random_state: int = 0,
     pending: Iterable[int] = (),
@@ -38,18 +39,18 @@ def select(
 ) -> np.ndarray:
     """The positions of the n rows of the pool X to label next, best first.
 
-    `labels` maps positions to classes, and `pending` rows are out for labelling. Only
-    `candidates` may be picked, and the design aims to be accurate on `targets`. `probabilities`,
-    with a column for each class, supplies the uncertainty from a model of your own. With
-    `open_set`, exploration goes to the rows that this method flags as novel.
+    `labels` maps positions to classes or, if the `task` is "regress", to numbers. `pending` rows
+    are out for labelling. Only `candidates` may be picked, and the design aims to be accurate on
+    `targets`. `probabilities`, with a column for each class, supplies the uncertainty from a model
+    of your own. With `open_set`, exploration goes to the rows that this method flags as novel.
 
     `options` are `id_column`, `features`, `text`, `encoder`, `metric` and `scale`, as for a study,
     and `workers`, `memory_limit`, `scheduler` or `scheduler_file`.
     """
-    chooser = check_request(n, strategy, random_state, open_set)
-    with open_pipeline(X, **options) as (pipeline, pool):
+    chooser = check_request(n, strategy, random_state, open_set, task, probabilities)
+    with open_pipeline(X, task, **_whole_pool(options)) as (pipeline, pool):
         batch = pipeline.select(
-            _by_position(labels, pool),
+            _by_position(labels, pool, task),
             n,
             pending=pending,
             strategy=chooser,
@@ -66,6 +67,7 @@ def predict(
     X: Any,
     labels: Mapping[int, Hashable] | pd.Series,
     *,
+    task: str = "classify",
     model: str = "auto",
     open_set: str = "auto",
     false_alarm_rate: float = DEFAULT_RATE,
@@ -74,11 +76,12 @@ def predict(
     """`id, label, predicted, confidence, novel, novelty` for every row of the pool X, in order.
 
     About `false_alarm_rate` of the rows of known classes are marked novel. `labels` and `options`
-    are as for `select`.
+    are as for `select`. Regression has `std` for `confidence`.
     """
-    check_prediction(model, open_set, false_alarm_rate)
-    with open_pipeline(X, **options) as (pipeline, pool):
-        table = pipeline.predict(_by_position(labels, pool), model, open_set, false_alarm_rate)
+    check_prediction(model, open_set, false_alarm_rate, task)
+    with open_pipeline(X, task, **_whole_pool(options)) as (pipeline, pool):
+        given = _by_position(labels, pool, task)
+        table = pipeline.predict(given, model, open_set, false_alarm_rate)
     table.insert(0, "id", np.arange(len(table)) if pool.ids is None else pool.ids.to_pandas())
     return table
 
@@ -86,10 +89,8 @@ def predict(
 @contextmanager
 def open_pipeline(
     source: Any,
+    task: str = "classify",
     *,
-    id_column: str | None = None,
-    features: Sequence[str] | None = None,
-    text: str | None = None,
     encoder: str | None = None,
     metric: str = "euclidean",
     scale: str = "auto",
@@ -97,12 +98,12 @@ def open_pipeline(
     memory_limit: str | int | None = None,
     scheduler: str | None = None,
     scheduler_file: str | None = None,
+    **reading: Any,
 ) -> Iterator[tuple[Pipeline, Pool]]:
-    """A pipeline whose derived arrays last until the block ends."""
+    """A pipeline whose derived arrays last until the block ends. `reading` is for `open_pool`."""
     with ExitStack() as stack:
         stack.enter_context(connected(scheduler, scheduler_file, workers, memory_limit))
-        columns: dict[str, Any] = {"id_column": id_column, "features": features, "text": text}
-        given = stack.enter_context(open_pool(source, **columns))
+        given = stack.enter_context(open_pool(source, **reading))
         pool, _ = stack.enter_context(featurised(given, encoder, scale))
         on_cluster, cache = current_client() is not None, None
         with in_this_process() if pool.local else nullcontext():
@@ -113,14 +114,23 @@ def open_pipeline(
             rows = rows.persist()
         elif not fits_in_memory(rows, pool.n_columns):
             cache = Folder.at(stack.enter_context(TemporaryDirectory(prefix="dal-")))
-        yield Pipeline(rows, scaling, cache), pool
+        yield Pipeline(rows, scaling, cache, task=task), pool
 
 
-def _by_position(labels: Any, pool: Pool) -> Labels:
+def _whole_pool(options: dict[str, Any]) -> dict[str, Any]:
+    """Positions must stay those of X, and nothing but them comes back."""
+    if unknown := sorted({"keep", "metadata", "label_column", "invalid"} & set(options)):
+        raise TypeError(f"{unknown[0]!r} is an option of a study, and not of the functions")
+    return options
+
+
+def _by_position(labels: Any, pool: Pool, task: str) -> Labels:
     if labels is None:
         return {}
     if not isinstance(labels, Mapping | pd.Series):
-        raise DalError("labels must map positions to classes, such as {17: 'cat', 40: 'dog'}")
+        raise DalError("labels must map positions to labels, such as {17: 'cat', 40: 'dog'}")
     given = read_labels(labels)
     positions = as_positions(given["id"], pool.rows.n_rows, "the labels' keys")
-    return dict(zip(positions.tolist(), harmonise(given["label"].tolist()), strict=True))
+    answers = given["label"].tolist()
+    answers = harmonise(answers) if task == "classify" else answers
+    return dict(zip(positions.tolist(), answers, strict=True))

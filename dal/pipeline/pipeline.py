@@ -8,7 +8,7 @@ import pandas as pd
 
 from dal.blocks import Blocks, one_blas_thread
 from dal.design import Round, Strategy
-from dal.errors import DamagedError
+from dal.errors import DamagedError, look_up
 from dal.graph import Scaling, Space
 from dal.openset import DEFAULT_RATE
 from dal.pipeline.batch import draw_batch
@@ -23,7 +23,7 @@ from dal.pipeline.steering import (
     margins,
     rows_named,
 )
-from dal.pipeline.suspects import most_suspect
+from dal.pipeline.tasks import TASKS
 from dal.store import Folder
 
 Labels = Mapping[int, Hashable]
@@ -33,6 +33,7 @@ class Pipeline:
     """Rows are named by position. Derived arrays go to the `cache` folder, or stay in memory.
 
     `earlier` has the `pool_key` and the number of rows that the pool had before each append.
+    Under the `task` "regress", labels are finite numbers, and `std` stands for `confidence`.
     """
 
     def __init__(
@@ -42,7 +43,9 @@ class Pipeline:
         cache: Folder | None = None,
         pool_key: str = "",
         earlier: Mapping[str, int] | None = None,
+        task: str = "classify",
     ) -> None:
+        self.task, self._fit_to = task, look_up("task", task, TASKS).fit
         self.rows, self.scaling, self._earlier = rows, scaling, earlier or {}
         self._cache = Cache(cache, pool_key) if cache else None
         self._space: Space | None = None
@@ -68,7 +71,8 @@ class Pipeline:
         open_set: str | None = None,
     ) -> pd.DataFrame:
         """`position, gain, predicted, confidence, reason`, best first."""
-        chooser, n_rows = check_request(n, strategy, random_state, open_set), self.rows.n_rows
+        chooser = check_request(n, strategy, random_state, open_set, self.task, probabilities)
+        n_rows = self.rows.n_rows
         waiting = as_positions(pending, n_rows, "pending rows")
         free = rows_named(candidates, n_rows, "candidates")
         free[waiting] = free[list(labels)] = False
@@ -92,7 +96,7 @@ class Pipeline:
             )
             batch = draw_batch(chooser, round, free, int(n))
             batch = batch.join(fit.table(batch["position"].to_numpy()))
-            return batch[["position", "gain", "predicted", "confidence", "reason"]]
+            return batch[["position", "gain", "predicted", fit.certainty, "reason"]]
 
         return self.with_fit(select_with, labels, "auto")
 
@@ -104,7 +108,7 @@ class Pipeline:
         false_alarm_rate: float = DEFAULT_RATE,
     ) -> pd.DataFrame:
         """`label, predicted, confidence` in pool order; with an `open_set`, `novel, novelty`."""
-        check_prediction(model, open_set, false_alarm_rate)
+        check_prediction(model, open_set, false_alarm_rate, self.task)
 
         def predict_with(fit: Fit) -> pd.DataFrame:
             table, nodes = fit.table(slice(None)), fit.space.layout.node_of_row
@@ -118,12 +122,13 @@ class Pipeline:
     def suspects(self, labels: Labels, n: int) -> pd.DataFrame:
         """Like `select`, but of the n labelled rows that the rest contradict most."""
         check_size(n)
-        return self.with_fit(lambda fit: most_suspect(fit, n), labels, "auto")
+        return self.with_fit(lambda fit: fit.suspects(n), labels, "auto")
 
     def warm(self) -> None:
         """Build now what every round needs, so that copies of this pipeline share it."""
         with one_blas_thread():
-            _ = self.space.joined, self.space.components
+            space = self.space
+            _ = space.features if self.task == "regress" else (space.joined, space.components)
 
     def with_fit(
         self, work: Callable[[Fit], pd.DataFrame], labels: Labels, model: str
@@ -151,5 +156,5 @@ class Pipeline:
 
     def _fit(self, labels: Labels, model: str) -> Fit:
         if not (self._latest and self._latest[0] == labels and self._latest[1].model == model):
-            self._latest = dict(labels), Fit(self.space, labels, model)
+            self._latest = dict(labels), self._fit_to(self.space, labels, model)
         return self._latest[1]

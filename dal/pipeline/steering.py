@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dal.design import STRATEGIES, Strategy
-from dal.errors import DalError, listed, look_up
-from dal.learn import MODELS
+from dal.design import STRATEGIES, ExpectedRisk, Margin, Strategy
+from dal.errors import DalError, listed
 from dal.limits import check_limit
-from dal.openset import OPEN_SET, check_rate
+from dal.openset import check_rate
 from dal.pipeline.fit import Fit
+from dal.pipeline.tasks import offered
 
 
 def check_size(n: int) -> None:
@@ -23,26 +23,37 @@ def check_size(n: int) -> None:
     check_limit("rows in a batch", n)
 
 
-def check_prediction(model: str, open_set: str | None, false_alarm_rate: float) -> None:
-    look_up("model", model, MODELS)
+def check_prediction(
+    model: str, open_set: str | None, false_alarm_rate: float, task: str = "classify"
+) -> None:
+    offered(task, "model", model)
     if open_set is not None:
-        look_up("open-set method", open_set, OPEN_SET)
+        offered(task, "open-set method", open_set)
     check_rate(false_alarm_rate)
 
 
 def check_request(
-    n: int, strategy: str | Strategy, random_state: int, open_set: str | None = None
+    n: int,
+    strategy: str | Strategy,
+    random_state: int,
+    open_set: str | None = None,
+    task: str = "classify",
+    probabilities: Any = None,
 ) -> Strategy:
-    """Refuse a bad request before any work is done for it."""
+    """Refuse a bad request before any work is done for it. `probabilities` are not read."""
     check_size(n)
+    if task == "regress" and probabilities is not None:
+        raise DalError("--probabilities are of classes, so they have no meaning for regression")
+    if task == "regress" and isinstance(strategy, ExpectedRisk | Margin):
+        raise DalError(f"{type(strategy).__name__} needs classes, so it cannot serve regression")
     if open_set is not None:
-        look_up("open-set method", open_set, OPEN_SET)
+        offered(task, "open-set method", open_set)
         if strategy in [name for name in STRATEGIES if name != "auto"]:
             raise DalError(f"--open-set steers the exploration of auto; {strategy} has none")
     if not isinstance(random_state, Integral) or random_state < 0:
         raise DalError(f"the seed must be a whole number of at least 0, not {random_state!r}")
     if isinstance(strategy, str):
-        return look_up("strategy", strategy, STRATEGIES)()
+        return offered(task, "strategy", strategy)()
     if isinstance(strategy, type) or not isinstance(strategy, Strategy):
         raise DalError(
             f"a strategy is a name, or an object with select(round, n); not {strategy!r}"

@@ -1,0 +1,12 @@
+"""Models whose labels are numbers."""
+
+from collections.abc import Callable
+
+from dal.graph import Space
+from dal.learn.regression.process import estimate_all
+from dal.learn.regression.values import Estimates, Measured
+
+Regressor = Callable[[Space, Measured], Estimates]
+REGRESSORS: dict[str, Regressor] = {"auto": estimate_all}
+
+__all__ = ["REGRESSORS", "Estimates", "Measured", "Regressor"]
