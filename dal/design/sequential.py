@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.linalg.blas import dger
 
-from dal.design.greedy import WORN, first_best
 from dal.design.posterior import Posterior, highest
 from dal.design.regions import Found, Region
 from dal.design.spacing import gaps_to, near_copies
 from dal.graph import squared_norms
+from dal.solvers.greedy import WORN, first_best
 
 # A shortlist is the best rows of a pass and, since those are often alike, a draw by gain.
 BEST_ROWS, DRAWN_ROWS = 2048, 2048

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from dal.blocks import Blocks, Routes, even_sizes, evenly_spaced, spans
-from dal.design.greedy import conditioned, greedy_ted
 from dal.design.protocol import Round
 from dal.design.regions import best_first
 from dal.design.spacing import near_copies
 from dal.graph import nearest
 from dal.kernels import rbf
+from dal.solvers.greedy import conditioned, greedy_ted
 
 SHORTEST_LIST = 3000
 ROWS_PER_PICK = 6

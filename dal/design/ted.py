@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from dal.design.greedy import WORN, conditioned, greedy_ted
 from dal.design.kernel_design import NOISE, KernelDesign, typical
 from dal.design.protocol import Picks, Round
 from dal.design.regions import Found, Region
@@ -13,6 +12,7 @@ from dal.design.sequential import Selection
 from dal.design.spacing import near_copies, one_region, spaced_batch, whole_pool
 from dal.graph import Scaling
 from dal.progress import stage
+from dal.solvers.greedy import WORN, conditioned, greedy_ted
 
 # Up to this many nodes, the whole kernel matrix is held.
 EXACT_NODES = 4000

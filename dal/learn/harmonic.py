@@ -5,7 +5,7 @@ from scipy import sparse
 
 from dal.blocks import Blocks, uniform
 from dal.graph import Space
-from dal.learn.coarsening import MOST_GROUPS
+from dal.graph.coarsening import MOST_GROUPS
 from dal.learn.propagation import MAX_STEPS, Field
 from dal.learn.scores import Guesses, Labelled, Scores, guess_in_groups
 from dal.progress import stage

@@ -7,8 +7,8 @@ import numpy as np
 
 from dal.blocks import Blocks
 from dal.graph import Graph
-from dal.learn.coarsening import coarsen
-from dal.learn.laplacian import laplacian_product
+from dal.graph.coarsening import coarsen
+from dal.graph.products import laplacian_product
 from dal.solvers import Level, Preconditioner, Solution, conjugate_gradients
 
 MAX_STEPS = 5000

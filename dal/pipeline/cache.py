@@ -118,6 +118,6 @@ def _code_digest() -> str:
     """The code is an input too: no version may read what another one derived differently."""
     root, digest = Path(dal.__file__).parent, hashlib.sha256()
     for package in ("solvers", "graph", "kernels", "learn", "openset", "pipeline"):
-        for path in sorted((root / package).glob("*.py")):
+        for path in sorted((root / package).rglob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -47,7 +47,7 @@ def test_picks_and_gains_are_the_textbooks(steering):
 
 @pytest.fixture
 def large_pool_path(small_blocks, monkeypatch):
-    monkeypatch.setattr("dal.learn.coarsening.MOST_GROUPS", 64)
+    monkeypatch.setattr("dal.graph.coarsening.MOST_GROUPS", 64)
     monkeypatch.setattr("dal.design.risk.SHORTEST_LIST", 300)
     monkeypatch.setattr("dal.design.risk.PICKS_PER_PART", 25)
     monkeypatch.setattr("dal.design.risk_greedy.PAIRS", 0)

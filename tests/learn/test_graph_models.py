@@ -19,7 +19,7 @@ Y, W = dense.hide(TRUTH, 14), dense.weights(X)
 def layout(request, monkeypatch):
     if request.param != "one block":
         request.getfixturevalue("small_blocks")
-        monkeypatch.setattr("dal.learn.coarsening.MOST_GROUPS", 24)
+        monkeypatch.setattr("dal.graph.coarsening.MOST_GROUPS", 24)
 
 
 def space_of(rows):
@@ -71,7 +71,7 @@ def test_a_prior_is_propagated_as_in_a_dense_solve(tau, n_columns):
 
 
 def test_groups_keep_a_long_thin_pool_to_few_steps(monkeypatch):
-    monkeypatch.setattr("dal.learn.coarsening.MOST_GROUPS", 200)
+    monkeypatch.setattr("dal.graph.coarsening.MOST_GROUPS", 200)
     space = space_of(np.random.default_rng(0).random((3000, 2)) * [100, 1])
     held = np.arange(3000) < 2
     prior = space.features.split(np.eye(3000, 2, dtype=np.float32))

@@ -7,7 +7,7 @@ from scipy.linalg import inv
 from scipy.sparse.csgraph import connected_components
 
 from dal.blocks import Blocks
-from dal.graph import Graph
+from dal.graph.weights import Graph
 
 # Up to this many nodes, each is a group of its own, and the coarse system is the exact one.
 MOST_GROUPS = 2048
