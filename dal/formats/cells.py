@@ -2,12 +2,18 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 
 def is_empty(value: Any) -> bool:
     return not value.strip() if isinstance(value, str) else pd.isna(value) is True
+
+
+def spelled_if_nan(value: Any) -> Any:
+    """So that NaN does not pass for an empty cell."""
+    return "NaN" if isinstance(value, float | np.floating) and np.isnan(value) else value
 
 
 def from_series(column: pd.Series) -> pa.Array:

@@ -18,10 +18,14 @@ Label = str | int | float | bool
 
 
 class Menu(NamedTuple):
-    """The classes that a labeller is offered. It is closed if they were declared."""
+    """The classes that a labeller is offered. It is closed if they were declared.
+
+    If the labels are `numeric`, it has no classes.
+    """
 
     classes: Sequence[Label] = ()
     closed: bool = False
+    numeric: bool = False
 
 
 class UndeclaredError(DalError):

@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
+from math import nan
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from dal.errors import DalError, listed
-from dal.formats.cells import is_empty
+from dal.formats.cells import is_empty, spelled_if_nan
 from dal.formats.classes import spelling, to_python
 from dal.formats.columns import find_column, matching
+from dal.formats.numeric_labels import Number, as_numbers
 from dal.formats.paths import reading
 from dal.formats.studio_exports import NEW_LABEL, TASK_ID, annotations, is_export
 from dal.formats.tables import read_table
@@ -34,39 +36,75 @@ class Answers:
     unanswered: list[Any]
     # Whether the ids stood in cells that a spreadsheet may have read as numbers.
     untyped: bool
+    separator: str = ""
 
 
 def read_answers(
-    source: Any, *, id_column: str = "id", label_column: str = "label", pool_ids: str | None = None
+    source: Any,
+    *,
+    id_column: str = "id",
+    label_column: str = "label",
+    pool_ids: str | None = None,
+    numeric: bool = False,
 ) -> Answers:
-    """From a mapping, a table or a Label Studio export. `pool_ids` names the pool's id column."""
+    """From a mapping, a table or a Label Studio export. `pool_ids` names the pool's id column.
+
+    If `numeric`, each label becomes a finite number, or is refused.
+    """
     if id_column == label_column:
         raise DalError(f"the column {id_column!r} cannot hold both the ids and the labels")
     name = source if isinstance(source, str | os.PathLike) else "the table of labels"
-    if isinstance(source, Mapping | pd.Series):
-        return Answers(name, *_sorted_out((Answer(*pair) for pair in source.items()), name), False)
     if name is source:
         keys = (id_column, label_column, TASK_ID, NEW_LABEL, "annotator", pool_ids or id_column)
-        source = read_table(Path(source), keys=keys)
-    if not isinstance(source, pd.DataFrame):
+        source = read_table(Path(source), keys=keys, numbers=label_column if numeric else None)
+    if isinstance(source, pd.DataFrame):
+        answers = _in_table(source, id_column, label_column, pool_ids, name)
+    elif isinstance(source, pd.Series):
+        answers = Answers(
+            name, *_sorted_out(map(Answer, source.index, _cells(source)), name), False
+        )
+    elif isinstance(source, Mapping):
+        # pandas has no other way to leave a cell empty, but here NaN is a failed computation.
+        labels = map(spelled_if_nan, source.values()) if numeric else source.values()
+        answers = Answers(name, *_sorted_out(map(Answer, source, labels), name), False)
+    else:
         raise DalError(
             "labels must be a mapping from id to label, a Series, a DataFrame or a file's path, "
             f"not {type(source).__name__}"
         )
-    untyped = source.attrs.get("untyped", ())
-    if id_column in ("id", TASK_ID) and is_export(source):
+    return _with_numbers(answers) if numeric else answers
+
+
+def _in_table(
+    table: pd.DataFrame, id_column: str, label_column: str, pool_ids: str | None, name: object
+) -> Answers:
+    if id_column in ("id", TASK_ID) and is_export(table):
         with reading(name):
-            given = [Answer(*made) for made in annotations(source, label_column, name)]
-        ids = column_of(source, TASK_ID, name)
-        return Answers(name, given, ids, bool(matching(TASK_ID, list(untyped))))
-    id_column = id_heading(source, id_column, pool_ids)
-    rows = map(Answer, *_columns(source, id_column, label_column, name))
-    return Answers(name, *_sorted_out(rows, name), bool(matching(id_column, list(untyped))))
+            given = [Answer(*made) for made in annotations(table, label_column, name)]
+        id_column, unanswered = TASK_ID, column_of(table, TASK_ID, name)
+    else:
+        id_column = id_heading(table, id_column, pool_ids)
+        rows = map(Answer, *_columns(table, id_column, label_column, name))
+        given, unanswered = _sorted_out(rows, name)
+    untyped = bool(matching(id_column, list(table.attrs.get("untyped", ()))))
+    return Answers(name, given, unanswered, untyped, table.attrs.get("separator", ""))
 
 
-def read_labels(source: Any, *, id_column: str = "id", label_column: str = "label") -> pd.DataFrame:
+def _with_numbers(answers: Answers) -> Answers:
+    named = [answer for answer in answers.given if answer.label is not None]
+    labels, source = [answer.label for answer in named], answers.source
+    numbers = iter(
+        as_numbers(labels, answers.separator, source, lambda i: f"the id {named[i].id!r}")
+    )
+    given = [a if a.label is None else a._replace(label=next(numbers)) for a in answers.given]
+    return replace(answers, given=given)
+
+
+def read_labels(
+    source: Any, *, id_column: str = "id", label_column: str = "label", numeric: bool = False
+) -> pd.DataFrame:
     """The columns `id` and `label`, with one row for each id that has a label."""
-    answers = read_answers(source, id_column=id_column, label_column=label_column)
+    answers = read_answers(source, id_column=id_column, label_column=label_column, numeric=numeric)
     given, name = answers.given, answers.source
     unsigned = (Answer(answer.id, answer.label) for answer in given if answer.label is not None)
     rows = [answer[:2] for answer in one_each(unsigned, name, list)]
@@ -81,7 +119,7 @@ def one_each(
     clashes: dict[Any, str] = {}
     for answer in given:
         earlier = answers.setdefault((str(answer.id), answer.annotator), answer)
-        if earlier is not answer and spelling(earlier.label) != spelling(answer.label):
+        if earlier is not answer and not _alike(earlier.label, answer.label):
             clashes.setdefault(answer.id, f"{earlier.label!r} and {answer.label!r}")
     if clashes:
         raise DalError(
@@ -90,6 +128,10 @@ def one_each(
             "keep one, or say whose each is in a column called annotator"
         )
     return list(answers.values())
+
+
+def _alike(one: Any, other: Any) -> bool:
+    return spelling(one) == spelling(other) or (isinstance(one, Number) and one == other)
 
 
 def id_heading(table: pd.DataFrame, id_column: str, pool_ids: str | None) -> str:
@@ -103,7 +145,15 @@ def column_of(table: pd.DataFrame, column: str, name: object) -> list[Any]:
     if table.index.name == column and column not in table:
         return table.index.tolist()
     names = [str(other) for other in table.columns]
-    return table.iloc[:, names.index(find_column(str(column), names, name))].tolist()
+    return _cells(table.iloc[:, names.index(find_column(str(column), names, name))])
+
+
+def _cells(column: pd.Series) -> list[Any]:
+    """A float32 0.1 stays 0.1."""
+    is_short = getattr(column.dtype, "numpy_dtype", column.dtype) == "float32"
+    if is_short:
+        return list(map(to_python, column.to_numpy("float32", na_value=nan)))
+    return column.tolist()
 
 
 def _columns(table: pd.DataFrame, id_column: str, label_column: str, name: object) -> list[Any]:

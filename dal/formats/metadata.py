@@ -34,6 +34,7 @@ class Metadata:
     # The names in `keep` that are columns of this table.
     named: list[str]
     labels: pa.Array | None
+    separator: str
 
     @classmethod
     def read(cls, source: Any, wanted: Wanted) -> Self:
@@ -60,7 +61,9 @@ class Metadata:
             check_ids(ids, source)
         columns = {name: plain(from_series(table[name])) for name in found}
         labels = label and plain(from_series(table[find_column(label, names, source)]))
-        return cls(source, len(table), ids, columns, chosen, labels)
+        return cls(
+            source, len(table), ids, columns, chosen, labels, table.attrs.get("separator", "")
+        )
 
     def left_to_the_pool(self, wanted: Wanted) -> Wanted:
         return replace(
@@ -99,8 +102,10 @@ class Metadata:
         kept = dict(pool.kept)
         for name, column in self.columns.items():
             kept[f"meta_{name}" if name in kept else name] = pa.chunked_array([column.take(rows)])
-        labels = pool.labels if self.labels is None else pa.chunked_array([self.labels.take(rows)])
-        return replace(pool, kept=kept, labels=labels)
+        if self.labels is None:
+            return replace(pool, kept=kept)
+        labels = pa.chunked_array([self.labels.take(rows)])
+        return replace(pool, kept=kept, labels=labels, separator=self.separator)
 
 
 def shown_names(names: list[str]) -> list[str]:

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dal.blocks import Blocks
 from dal.errors import DalError, listed
+from dal.formats.cells import as_text
+from dal.formats.classes import to_python
+from dal.formats.numeric_labels import as_numbers
 from dal.limits import check_limit
 
 
@@ -37,7 +41,26 @@ class Pool:
     # The columns that are shown to a labeller, and the labels that the pool came with.
     kept: dict[str, pa.ChunkedArray] = field(default_factory=dict)
     labels: pa.ChunkedArray | None = None
+    # The separator of the CSV file that the labels stood in.
+    separator: str = ""
     left_out: list[LeftOut] = field(default_factory=list)
+
+    def given_labels(self, numeric: bool) -> dict[int, Any]:
+        """By row, without the empty ones. Among floats, NaN is how an array leaves one empty."""
+        if self.labels is None:
+            return {}
+        if pa.types.is_floating(self.labels.type):
+            rows = np.flatnonzero(~np.isnan(self.labels.to_numpy()))
+            labels = list(map(to_python, self.labels.take(rows).to_numpy()))
+        else:
+            filled = pc.not_equal(pc.utf8_trim_whitespace(as_text(self.labels)), "")
+            rows = np.flatnonzero(filled.fill_null(False))
+            labels = self.labels.take(rows).to_pylist()
+        if numeric:
+            labels = as_numbers(
+                labels, self.separator, "the pool", lambda i: self.name_rows([rows[i]])
+            )
+        return dict(zip(rows.tolist(), labels, strict=True))
 
     def name_rows(self, positions: Sequence[int] | np.ndarray) -> str:
         """Such as "rows 3, 17" or "the row with id 'a17'", for a message."""

@@ -17,10 +17,10 @@ NEW_LABEL = "new_label"
 _ABOUT = ("annotator", "annotation_id", "was_cancelled", "updated_at")
 
 
-def read_json(path: Path) -> pd.DataFrame:
+def read_json(path: Path, **options: Any) -> pd.DataFrame:
     """A list of records as a table. A task gives one row for each annotation, as in JSON-MIN."""
     try:
-        records = json.loads(path.read_bytes())
+        records = json.loads(path.read_bytes(), **options)
         if not isinstance(records, list):
             raise TypeError
         rows = [row for record in records for row in _flattened(record)]
@@ -88,8 +88,8 @@ def _annotation(made: dict[str, Any]) -> dict[str, Any]:
 
 
 def _one(value: Any, key: object, source: object) -> Any:
-    """The one choice or text in a cell, which a CSV file holds as JSON if it has several."""
-    if isinstance(value, str) and value.startswith(('{"choices":', '{"text":')):
+    """The one choice, text or number in a cell. A CSV file may hold it as JSON."""
+    if isinstance(value, str) and value.startswith(('{"choices":', '{"text":', '[{"number":')):
         value = json.loads(value)
     if isinstance(value, dict):
         value = value.get("choices", value.get("text", [value]))
@@ -97,4 +97,6 @@ def _one(value: Any, key: object, source: object) -> Any:
         if len(value) > 1:
             raise DalError(f"{source} has the labels {value!r:.80} for the id {key!r}; keep one")
         value = value[0] if value else None
+    if isinstance(value, dict):
+        value = value.get("number", value)
     return None if isinstance(value, str) and not value.strip() else value

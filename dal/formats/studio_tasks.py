@@ -14,7 +14,7 @@ from dal.formats.paths import PathLike
 from dal.formats.studio_exports import NEW_LABEL, TASK_ID
 from dal.formats.writing import check_writable, replacing
 
-_OWN_COLUMNS = ["id", "label", "rank", "gain", "predicted", "confidence", "reason"]
+_OWN_COLUMNS = ["id", "label", "rank", "gain", "predicted", "confidence", "std", "reason"]
 _MEDIA = {"Image": "jpe?g|png|gif|webp|bmp", "Audio": "wav|mp3|flac|ogg|m4a"}
 _MARK = "<!-- Written by dal. Paste this into Settings, Labeling Interface, Code. -->\n"
 
@@ -31,12 +31,16 @@ def check_tasks_writable(path: PathLike) -> None:
 
 
 def write_tasks(batch: pd.DataFrame, path: PathLike, menu: Menu) -> None:
-    """A guess, where the batch shows one, is a pre-annotation."""
+    """A guessed class is a pre-annotation. A guessed number is not: it could pass for measured."""
     check_tasks_writable(path)
-    shown = batch.drop(columns=_OWN_COLUMNS).astype(object).fillna("").astype("str")
+    shown = (
+        batch.drop(columns=_OWN_COLUMNS, errors="ignore").astype(object).fillna("").astype("str")
+    )
     headings = dict(zip(_keys(list(shown)), shown, strict=True))
     data = shown.set_axis(list(headings), axis=1)
     data.insert(0, TASK_ID, batch["id"].astype("str"))
+    if menu.numeric:
+        batch = batch.assign(predicted=None, confidence=None)
     guesses = zip(batch["predicted"], batch["confidence"], strict=True)
     tasks = [
         {"data": row, "predictions": [] if pd.isna(guess) else [_prediction(guess, score)]}
@@ -70,7 +74,9 @@ def _config(data: pd.DataFrame, headings: dict[str, str], menu: Menu) -> str:
         choices = add(view, "Choices", name="label", toName="item", choice="single")
         for name in menu.classes:
             add(choices, "Choice", value=str(name))
-    if not menu.closed:
+    if menu.numeric:
+        add(view, "Number", name="label", toName="item")
+    elif not menu.closed:
         hint = "Or type the name of a new class"
         add(view, "TextArea", name=NEW_LABEL, toName="item", placeholder=hint, maxSubmissions="1")
     ElementTree.indent(view)

@@ -40,7 +40,7 @@ def from_csv(path: Path, wanted: Wanted, scratch: Path, source: Path | None = No
     pool = spilled(file.batches(has_ids=chosen.id is not None), chosen, features, scratch)
     if _ends_with_totals(pool):
         raise DalError(f"the last row of {source} is the total of the others; delete it")
-    return replace(pool, left_out=file.left_out)
+    return replace(pool, left_out=file.left_out, separator=file.separator)
 
 
 def from_workbook(path: Path, wanted: Wanted, scratch: Path) -> Pool:

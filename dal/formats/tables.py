@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dal.errors import DalError
+from dal.formats.cells import as_text
 from dal.formats.columns import UNNAMED, matching
 from dal.formats.delimited import Layout, find_layout
 from dal.formats.json_lines import json_frames
@@ -21,29 +22,42 @@ from dal.formats.studio_exports import read_json
 
 
 def read_table(
-    path: PathLike, *, keys: Sequence[str] = ("id", "label"), verbatim: bool = False
+    path: PathLike,
+    *,
+    keys: Sequence[str] = ("id", "label"),
+    verbatim: bool = False,
+    numbers: str | None = None,
 ) -> pd.DataFrame:
     """Parquet and JSON with their own types, or CSV and workbooks with every cell as text.
 
     The first of `keys` marks the header. Outside `keys`, decimal commas become points unless
-    `verbatim`. `attrs["untyped"]` names the columns that a spreadsheet may have rewritten.
+    `verbatim`. `attrs["untyped"]` names the columns that a spreadsheet may have rewritten, and
+    `attrs["separator"]` is that of a CSV file. In the column `numbers`, a NaN becomes text.
     """
     path = existing(path)
-    suffix = path.suffix.lower()
+    suffix, constants = path.suffix.lower(), {"parse_constant": str} if numbers else {}
     with reading(path):
         if suffix in PARQUET or path.is_dir():
             # Arrow's types keep integers with gaps from turning into floats.
-            return read_parquet(path).to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+            typed = _with_nan_spelled(read_parquet(path), numbers)
+            return typed.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
         if suffix in JSON_LINES:
-            return pd.concat([pd.DataFrame(), *json_frames(path)], ignore_index=True)
+            return pd.concat([pd.DataFrame(), *json_frames(path, **constants)], ignore_index=True)
         if suffix == ".json":
-            return read_json(path)
+            return read_json(path, **constants)
         if suffix in WORKBOOKS:
             return _read_workbook(path, keys, verbatim)
         if suffix not in (*DELIMITED, ""):
             raise DalError(f"cannot read {path}; save it as .csv, .xlsx, .jsonl or .parquet")
-        table = _read_delimited(path, keys, verbatim, path)
+        table = _read_delimited(path, keys, verbatim, path, numbers)
     table.attrs["untyped"] = list(table.columns)
+    return table
+
+
+def _with_nan_spelled(table: pa.Table, name: str | None) -> pa.Table:
+    for index in map(table.column_names.index, matching(name, table.column_names) if name else ()):
+        if pa.types.is_floating(table[index].type) and pc.any(pc.is_nan(table[index])).as_py():
+            table = table.set_column(index, table.column_names[index], as_text(table[index]))
     return table
 
 
@@ -55,8 +69,12 @@ def _read_workbook(path: Path, keys: Sequence[str], verbatim: bool) -> pd.DataFr
     return table
 
 
-def _read_delimited(path: Path, keys: Sequence[str], verbatim: bool, source: Path) -> pd.DataFrame:
+def _read_delimited(
+    path: Path, keys: Sequence[str], verbatim: bool, source: Path, numbers: str | None = None
+) -> pd.DataFrame:
     layout = find_layout(path, keys[0], source)
+    if numbers and layout.separator == ",":
+        _check_not_split(layout, numbers, source)
     names = unguarded(pa.array(layout.first)).to_pylist()
     if not names[0] and matching(UNNAMED.format(0), keys):
         names[0] = UNNAMED.format(0)
@@ -75,7 +93,20 @@ def _read_delimited(path: Path, keys: Sequence[str], verbatim: bool, source: Pat
         for name, column in zip(names, columns, strict=False)
         if name
     ]
-    return pa.table(kept, list(filter(None, names))).to_pandas()
+    table = pa.table(kept, list(filter(None, names))).to_pandas()
+    table.attrs["separator"] = layout.separator
+    return table
+
+
+def _check_not_split(layout: Layout, name: str, source: Path) -> None:
+    """Typed into a text editor, 1,5 is two cells, and the one too many may be an empty one."""
+    for index in map(layout.first.index, matching(name, layout.first)):
+        for cells in (cells for cells in layout.sample if len(cells) > len(layout.first)):
+            if is_numeral(number := ",".join(cells[index : index + 2])) and cells[index + 1]:
+                raise DalError(
+                    f"{source} has more cells than column names in the line "
+                    f"{','.join(cells)[:60]!r}; if {number} is one number, write it with a point"
+                )
 
 
 def _cells(path: Path, layout: Layout) -> pd.DataFrame:

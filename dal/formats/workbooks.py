@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from dal.errors import DalError
 from dal.formats.cells import as_text
 from dal.formats.classes import Menu
+from dal.formats.numeric_labels import LARGEST
 
 MOST_ROWS = 1_048_575
 _NAMES = ("id", "label", "predicted", "current")
@@ -16,6 +17,13 @@ _WIDEST, _LABEL_WIDTH = 70, 18
 _LINE_POINTS, _MOST_LINES = 15, 27
 # A spreadsheet keeps 15 digits of a number.
 _EXACT = 10**15
+
+
+class _Exact(float):
+    """XlsxWriter formats a number to 16 digits, and some take 17."""
+
+    def __format__(self, _: str) -> str:
+        return repr(self).upper()
 
 
 def check_fits(n_rows: int) -> None:
@@ -29,7 +37,7 @@ def write_workbook(table: pa.Table, file: IO[bytes], menu: Menu) -> None:
 
     check_fits(len(table))
     names = table.column_names
-    columns = [_storable(name, table[name]) for name in names]
+    columns = [_storable(name, table[name], menu) for name in names]
     book = Workbook(file, {"constant_memory": True, "nan_inf_to_errors": True})
     sheet = book.add_worksheet("rows")
     for index, (name, column) in enumerate(zip(names, columns, strict=True)):
@@ -41,14 +49,16 @@ def write_workbook(table: pa.Table, file: IO[bytes], menu: Menu) -> None:
     _write_rows(sheet, pa.table(columns, names))
     if "label" in names and menu.classes and len(table):
         _add_drop_down(book, sheet, names.index("label"), len(table), menu)
+    if "label" in names and menu.numeric and len(table):
+        _allow_numbers(sheet, names.index("label"), len(table))
     try:
         book.close()
     except FileCreateError as error:
         raise error.args[0] from None
 
 
-def _storable(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if name in _NAMES:
+def _storable(name: str, column: pa.ChunkedArray, menu: Menu) -> pa.ChunkedArray:
+    if name in (_NAMES[:1] if menu.numeric else _NAMES):
         texts = pa.array([None if v is None else str(v) for v in column.to_pylist()], pa.string())
         # Reading removes the apostrophe that guards a formula in CSV, so a real one is doubled.
         return pc.replace_substring_regex(texts, r"^('+\s*[-=+@])", r"'\1")
@@ -66,7 +76,7 @@ def _lay_out(book: Any, sheet: Any, index: int, name: str, column: Any, menu: Me
     if column.type == pa.string():
         width = max(width, pc.max(pc.utf8_length(column)).as_py() or 0)
         style |= {"num_format": "@"} if name in _NAMES else {"text_wrap": True}
-    elif name in _ESTIMATES:
+    elif name in _ESTIMATES and not menu.numeric:  # a number may be in any unit
         style, width = style | {"num_format": "0.000"}, max(width, 7)
     else:
         width = max(width, 4 if name == "rank" else 12)
@@ -88,6 +98,8 @@ def _write_rows(sheet: Any, table: pa.Table) -> None:
             for index, value in enumerate(values):
                 if isinstance(value, str):
                     _write_text(sheet, row, index, value)
+                elif isinstance(value, float):
+                    sheet.write_number(row, index, _Exact(value))
                 elif value is not None:
                     sheet.write(row, index, value)
 
@@ -101,6 +113,17 @@ def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> No
         sheet.write_rich_string(row, column, text[0], text[1], text[2:], *style)
     else:
         sheet.write_string(row, column, text, *style)
+
+
+def _allow_numbers(sheet: Any, column: int, n_rows: int) -> None:
+    rule = {
+        "validate": "decimal",
+        "criteria": "between",
+        "minimum": -LARGEST,
+        "maximum": LARGEST,
+        "error_message": "Type a number without units, or leave the cell empty.",
+    }
+    sheet.data_validation(1, column, n_rows, column, rule)
 
 
 def _add_drop_down(book: Any, sheet: Any, column: int, n_rows: int, menu: Menu) -> None:

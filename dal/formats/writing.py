@@ -18,7 +18,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from dal.errors import DalError
-from dal.formats.cells import from_series
+from dal.formats.cells import as_text, from_series
 from dal.formats.classes import Menu
 from dal.formats.paths import JSON_LINES, PARQUET, PathLike
 from dal.formats.spreadsheets import guarded
@@ -27,8 +27,10 @@ from dal.formats.workbooks import write_workbook
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _SUFFIXES = (*_SEPARATORS, ".xlsx", *JSON_LINES, *PARQUET)
 # Estimates are written to float32's seven digits. Other numbers may be names, and stay whole.
-_ESTIMATES = ("confidence", "novelty", "gain")
+_ESTIMATES = ("confidence", "std", "novelty", "gain")
 _NAMES = ("id", "label", "predicted")
+# To a spreadsheet that has decimal commas, 1.234 is a whole number. 1.2340 is not.
+_LIKE_THOUSANDS = r"^(-?[1-9]\d?\d?\.\d{3})$"
 
 
 def check_writable(path: PathLike, suffixes: Sequence[str] = _SUFFIXES) -> None:
@@ -47,10 +49,10 @@ def check_writable(path: PathLike, suffixes: Sequence[str] = _SUFFIXES) -> None:
 def write_table(table: pd.DataFrame, path: PathLike, menu: Menu | None = None) -> None:
     """In the format that the extension names. A workbook offers `menu` in the column `label`."""
     check_writable(path)
-    suffix = Path(path).suffix.lower()
+    suffix, menu = Path(path).suffix.lower(), menu or Menu()
     with replacing(path) as file:
         if suffix in _SEPARATORS:
-            _write_delimited(table, file, _SEPARATORS[suffix])
+            _write_delimited(table, file, _SEPARATORS[suffix], menu.numeric)
             return
         typed = pa.table({str(name): _typed(column) for name, column in table.items()})
         if suffix in PARQUET:
@@ -58,7 +60,7 @@ def write_table(table: pd.DataFrame, path: PathLike, menu: Menu | None = None) -
         elif suffix in JSON_LINES:
             _write_json_lines(typed, file)
         else:
-            write_workbook(typed, file, menu or Menu())
+            write_workbook(typed, file, menu)
 
 
 @contextmanager
@@ -91,9 +93,9 @@ def _write_json_lines(table: pa.Table, file: IO[bytes]) -> None:
         file.write("".join(f"{encode(row)}\n" for row in batch.to_pylist()).encode())
 
 
-def _write_delimited(table: pd.DataFrame, file: IO[bytes], separator: str) -> None:
+def _write_delimited(table: pd.DataFrame, file: IO[bytes], separator: str, numeric: bool) -> None:
     names = guarded(pa.array([str(name) for name in table.columns])).to_pylist()
-    columns = [_for_text_file(column) for _, column in table.items()]
+    columns = [_for_text_file(column, numeric) for _, column in table.items()]
     texts = [getattr(column, "dictionary", column) for column in [pa.array(names), *columns]]
     texts = [text for text in texts if text.type in (pa.string(), pa.large_string())]
     # Excel needs the mark to read UTF-8, and simple scripts trip over it.
@@ -112,11 +114,13 @@ def _write_delimited(table: pd.DataFrame, file: IO[bytes], separator: str) -> No
     pyarrow.csv.write_csv(pa.table(columns, names), file, options)
 
 
-def _for_text_file(column: pd.Series) -> pa.Array:
+def _for_text_file(column: pd.Series, numeric: bool) -> pa.Array:
     kind = column.dtype.kind
     if kind == "f" and column.name in _ESTIMATES:
         return from_series(column).cast(pa.float32(), safe=False)
-    if kind in "iu" or (kind == "f" and column.name not in _NAMES):
+    if numeric and column.name == "label":
+        return pc.replace_substring_regex(as_text(from_series(column)), _LIKE_THOUSANDS, r"\10")
+    if kind in "iu" or (kind == "f" and (numeric or column.name not in _NAMES)):
         return from_series(column)
     if isinstance(column.dtype, pd.StringDtype):
         return guarded(from_series(column))

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from dal.report.findings import Layer
-from dal.study.accuracy import interval
+from dal.study.estimates import interval
 
 PALETTE = (
     *("#3b78c3", "#ee8a1e", "#3da152", "#9260c4", "#21b0c4", "#a56a4a", "#e673b8", "#b3b022"),

@@ -4,11 +4,19 @@ import warnings
 from typing import Any
 
 from dal.errors import DalError, DalWarning, listed, nearest_hint
-from dal.formats import harmonise
+from dal.formats import harmonise, read_classes
 from dal.formats.classes import UndeclaredError, spelling
 from dal.formats.labels import Answer
 from dal.study.history import History, encode
+from dal.study.tasks import Task
 from dal.study.workspace import Workspace
+
+
+def declared_in(source: Any, task: Task) -> list[Any] | None:
+    if source is None:
+        return None
+    task.need_classes("--classes")
+    return read_classes(source)
 
 
 def declared_anew(classes: list[Any], history: History) -> list[Any]:
@@ -37,6 +45,7 @@ def rename(work: Workspace, olds: list[Any], new: Any) -> list[Any]:
     """The ids of the rows that had one of these labels."""
     while True:
         now, segments = work.latest()
+        now.history.task.need_classes("rename")
         declared = now.manifest["classes"]
         known = declared or now.history.classes
         gone = list(dict.fromkeys(_existing(old, known) for old in olds))

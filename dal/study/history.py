@@ -1,6 +1,7 @@
 """The logs of a study, and what follows from them: current labels, pending rows, batches."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from dal.formats.classes import spelling, to_python
 from dal.formats.labels import Answer
 from dal.store import Folder
 from dal.store.tables import Part, read_log
+from dal.study.tasks import TASKS, Task
 from dal.study.votes import Tally
 
 
@@ -42,6 +44,7 @@ SCHEMAS = {
         gain=_REAL,
         predicted=_TEXT,
         confidence=_REAL,
+        std=_REAL,
         reason=_TEXT,
     ),
     "guesses": _schema(position=_WHOLE, round=_WHOLE, predicted=_TEXT),
@@ -72,6 +75,7 @@ class History:
 
     folder: Folder
     parts: dict[str, list[Part]]
+    task: Task = TASKS["classify"]
 
     def read(self, log: str) -> pd.DataFrame:
         return read_log(self.folder, self.parts.get(log, []), SCHEMAS[log]).to_pandas()
@@ -92,7 +96,7 @@ class History:
 
     @cached_property
     def tally(self) -> Tally:
-        return Tally(self.events)
+        return self.task.tally(self.events)
 
     @property
     def n_rounds(self) -> int:
@@ -112,8 +116,7 @@ class History:
 
     @cached_property
     def classes(self) -> list[Any]:
-        """Every class that has a standing vote."""
-        return decode(self.tally.votes["value"].drop_duplicates()).tolist()
+        return decode(self.tally.classes).tolist()
 
     @cached_property
     def answered(self) -> np.ndarray:
@@ -146,11 +149,10 @@ class History:
         self.check_round(round)
         return self.pending[self.last_picks.loc[self.pending, "round"] == round]
 
-    def free(self, n_rows: int) -> np.ndarray:
-        """The rows that a batch may ask for."""
-        mask = np.ones(n_rows, bool)
-        mask[self.answered] = mask[self.pending] = mask[self.excluded] = False
-        return np.flatnonzero(mask)
+    @cached_property
+    def taken(self) -> np.ndarray:
+        """The rows that no batch may ask for."""
+        return np.unique(np.r_[self.answered, self.pending, self.excluded]).astype(np.int64)
 
     def former_names(self) -> dict[str, Any]:
         """For the text of each name that was given up, the name of today."""
@@ -163,7 +165,8 @@ class History:
 
     def first_seen(self) -> dict[Any, dict[str, Any]]:
         """For each current class, the round and the time of the first label that named it."""
-        first, current = self.events.drop_duplicates("value"), set(self.labels.values())
+        first = self.events[self.events["value"].isin(self.tally.classes)].drop_duplicates("value")
+        current = set(self.labels.values())
         seen = zip(decode(first["value"]), first["round"].tolist(), first["time"], strict=True)
         return {
             name: {"round": round, "time": time.isoformat(timespec="seconds")}
@@ -176,6 +179,17 @@ class History:
         given = self.events[self.events["position"].isin(positions) & self.events["value"].notna()]
         rows, names = given["position"].tolist(), ("value", "given")
         return {pair for n in names for pair in zip(rows, decode(given[n], spelling), strict=True)}
+
+    def past_labels(self, positions: Iterable[int]) -> dict[int, list[Any]]:
+        """Each label that these rows have or had, also under a former name."""
+        rows, past = list(positions), defaultdict(list)
+        given = self.events[self.events["position"].isin(rows) & self.events["value"].notna()]
+        for name in ("value", "given"):
+            for row, label in zip(given["position"].tolist(), decode(given[name]), strict=True):
+                past[row].append(label)
+        for row, text in self.tally.blends(rows):
+            past[row].append(json.loads(text))
+        return past
 
     def check_round(self, round: int) -> None:
         if not self.n_rounds:
@@ -195,7 +209,7 @@ class History:
         asked = self.last_picks.reindex(positions)
         return {
             "position": np.array(positions, np.int64),
-            "kind": [empty if label is None else "class" for label in labels],
+            "kind": [empty if label is None else self.task.kind for label in labels],
             "value": encode(labels),
             "round": asked["round"].fillna(self.n_rounds).to_numpy(np.int64),
             "origin": asked["origin"].fillna("imported").tolist(),

@@ -1,5 +1,6 @@
 """Decides which of the answers that came back are new, corrections, repeats or out of date."""
 
+import json
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from dal.errors import DalError, DalWarning, listed
-from dal.formats import harmonise, read_answers
+from dal.formats import Pool, harmonise, read_answers
 from dal.formats.classes import UndeclaredError, spelling
 from dal.formats.labels import Answer
-from dal.study.classes import declared_anew, with_current_names
+from dal.formats.numeric_labels import is_copy
+from dal.study.classes import declared_anew, declared_in, with_current_names
 from dal.study.history import History, decode
 from dal.study.matching import by_position, check_id_column
 from dal.study.segments import Segments
-from dal.study.votes import Tally
 from dal.study.workspace import Workspace
 
 
@@ -38,12 +39,14 @@ def import_labels(
     source: Any,
     columns: dict[str, str],
     annotator: str | None,
-    classes: list[Any] | None,
+    classes: Any,
     restore: bool,
     exact_ids: bool,
 ) -> Imported:
     now, segments = work.latest()
-    answers = read_answers(source, pool_ids=now.manifest["pool"]["id_column"], **columns)
+    task, pool_ids = now.history.task, now.manifest["pool"]["id_column"]
+    classes = declared_in(classes, task)
+    answers = read_answers(source, pool_ids=pool_ids, numeric=task.numeric, **columns)
     if not exact_ids:
         check_id_column(columns["id_column"], now.manifest["pool"]["kept"], segments)
     while True:
@@ -69,11 +72,28 @@ def import_labels(
     return _account(given, pd.DataFrame(events), stale, now.history, segments)
 
 
+def own_labels(
+    pool: Pool, positions: np.ndarray | range, history: History, declared: list[Any] | None
+) -> dict[str, Any] | None:
+    """The records of the labels that a pool came with, whose rows have these `positions`."""
+    labels = pool.given_labels(history.task.numeric)
+    given = [Answer(int(positions[place]), label) for place, label in labels.items()]
+    try:
+        fresh = given and sort_out(given, history, declared, restore=False)[0]
+    except UndeclaredError as error:
+        rows = pool.name_rows([place for place, label in labels.items() if label == error.label])
+        raise DalError(f"{error}; it is the label of {rows}") from None
+    return history.label_events(fresh) if fresh else None
+
+
 def sort_out(
     given: list[Answer], history: History, declared: list[Any] | None, restore: bool
 ) -> tuple[list[Answer], list[int]]:
     """Of answers by position: those to record, and the rows with one that is out of date."""
     past = _Past(history, {answer.id for answer in given}, restore)
+    if history.task.numeric:
+        fresh, stale = past.sift(_as_first_given(given, history))
+        return fresh, list(dict.fromkeys(stale))
     known = declared or history.classes
     # Known answers go first: their class may be gone, and must not be refused as a misspelling.
     fresh, stale = past.sift(with_current_names(given, history, known))
@@ -82,6 +102,18 @@ def sort_out(
     spelled = [a if a.label is None else Answer(a.id, next(labels), *a[2:]) for a in fresh]
     fresh, more = past.sift(spelled)
     return fresh, list(dict.fromkeys([*stale, *more]))
+
+
+def _as_first_given(given: list[Answer], history: History) -> list[Answer]:
+    """A number that a spreadsheet has rounded or respelled is the one that its row has or had."""
+    past = history.past_labels(answer.id for answer in given)
+
+    def original(row: int, label: Any) -> Any:
+        copied = [known for known in past[row] if label is not None and is_copy(label, known)]
+        current = history.all_labels.get(row)
+        return min(copied, key=lambda known: (known != label, known != current), default=label)
+
+    return [answer._replace(label=original(*answer[:2])) for answer in given]
 
 
 class _Past:
@@ -95,6 +127,7 @@ class _Past:
         self._tied = set(tally.tied.tolist())
         self._votes = _said(votes, "annotator", ["value"])
         self._ever, self._signed = _said(events), _said(events, "annotator")
+        self._ever |= {(row, spelling(json.loads(text))) for row, text in tally.blends(rows)}
         self._annotations = _said(events[events["annotation"].notna()], "annotation")
         self._overruled = _said(tally.events[concerned & tally.replaced]) - _said(votes)
 
@@ -143,10 +176,11 @@ def _account(
     given: list[Answer], added: pd.DataFrame, stale: list[int], old: History, segments: Segments
 ) -> Imported:
     before = old.tally
-    after = Tally(pd.concat([old.events, added], ignore_index=True)) if len(added) else before
+    after = (
+        old.task.tally(pd.concat([old.events, added], ignore_index=True)) if len(added) else before
+    )
     rows = pd.Index(dict.fromkeys(answer.id for answer in given), dtype=np.int64)
     was, now = (tally.winners.astype("str").reindex(rows) for tally in (before, after))
-    values = after.votes["value"].drop_duplicates()
     return Imported(
         new=segments.list_ids(rows[was.isna() & now.notna()]),
         corrected=segments.list_ids(rows[was.notna() & now.notna() & (was != now)]),
@@ -154,5 +188,5 @@ def _account(
         superseded=segments.list_ids(stale),
         skipped=segments.list_ids(np.setdiff1d(after.skipped, before.skipped)),
         disputed=segments.list_ids(rows[rows.isin(after.disputed)]),
-        new_classes=decode(values[~values.isin(before.votes["value"].unique())]).tolist(),
+        new_classes=decode(after.classes[~after.classes.isin(before.classes)]).tolist(),
     )

@@ -11,6 +11,7 @@ from dal.errors import DalError
 from dal.study.history import History, decode, encode
 from dal.study.segments import Segments
 from dal.study.snapshot import Records, Snapshot
+from dal.study.tasks import TASKS, Task
 
 _OUTDATING = ("rounds", "renames", "slots")
 
@@ -54,22 +55,26 @@ def _columns(table: pd.DataFrame, number: int) -> dict[str, Any]:
 def issued(history: History, segments: Segments, round: int | None) -> pd.DataFrame:
     picks = history.picks_of(round)
     picks = picks.assign(predicted=decode(picks["predicted"]))
-    return as_batch(picks, segments, int(picks["round"].iloc[0]))
+    return as_batch(picks, segments, int(picks["round"].iloc[0]), history.task)
 
 
-def as_batch(picks: pd.DataFrame, segments: Segments, number: int | None) -> pd.DataFrame:
+def as_batch(
+    picks: pd.DataFrame, segments: Segments, number: int | None, task: Task = TASKS["classify"]
+) -> pd.DataFrame:
     """If any row is an audit, no row shows anything by which to tell them apart."""
     positions, rank = picks["position"].to_numpy(np.int64), np.arange(1, len(picks) + 1)
     blind = "origin" in picks and (picks["origin"] == "audit").any()
     if blind:
-        picks = picks.assign(gain=np.nan, predicted=None, confidence=np.nan, reason=None)
+        picks = picks.assign(
+            gain=np.nan, predicted=None, confidence=np.nan, std=np.nan, reason=None
+        )
     columns = {
         "id": segments.ids_of(positions),
-        "label": pd.Series([None] * len(picks), dtype=object),
+        "label": task.column([None] * len(picks)),
         "rank": pd.array([None] * len(picks), "Int64") if blind else rank,
         "gain": picks["gain"].to_numpy(np.float64),
-        "predicted": pd.Series(picks["predicted"].to_numpy(object, na_value=None), dtype=object),
-        "confidence": picks["confidence"].to_numpy(np.float64),
+        "predicted": task.column(picks["predicted"].to_numpy(object, na_value=None).tolist()),
+        task.certainty: picks[task.certainty].to_numpy(np.float64),
         "reason": picks["reason"].astype("str").array,
     }
     batch = segments.with_kept(pd.DataFrame(columns), positions)

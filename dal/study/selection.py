@@ -12,6 +12,7 @@ from dal.blocks import uniform
 from dal.errors import DalError, DalWarning
 from dal.study import rounds, timings
 from dal.study.history import History
+from dal.study.sampling import at_random
 from dal.study.segments import Segments
 from dal.study.snapshot import Records, Snapshot
 from dal.study.steering import positions_of, probabilities_of
@@ -34,11 +35,14 @@ class Request:
     candidates: Any
     targets: Any
     probabilities: Any
+    task: str = "classify"
 
     def __post_init__(self) -> None:
         from dal.pipeline import check_request
 
-        check_request(self.n, self.strategy, self.random_state, self.open_set)
+        check_request(
+            self.n, self.strategy, self.random_state, self.open_set, self.task, self.probabilities
+        )
         if not isinstance(self.audit, Real) or not 0 <= float(self.audit) <= 1:
             raise DalError(f"--audit is a share from 0 to 1, such as 0.2, not {self.audit!r}")
         if self.audit and self.candidates is not None:
@@ -65,9 +69,9 @@ def select(work: Workspace, request: Request, dry_run: bool, cluster: Cluster) -
         while True:
             choice = choose(work.pipeline(segments), now.history, request, options)
             if dry_run or choice.picks.empty:
-                return rounds.as_batch(choice.picks, segments, None)
+                return rounds.as_batch(choice.picks, segments, None, now.history.task)
             if number := choice.record(now, {}):
-                return rounds.as_batch(choice.picks, segments, number)
+                return rounds.as_batch(choice.picks, segments, number, now.history.task)
             now, grown = work.latest()
             if grown is not segments:
                 segments, options = grown, options_of(request, grown)
@@ -100,18 +104,18 @@ def _choose(
         raise DalError("every row is excluded; dal exclude --undo brings rows back")
     # The audit is drawn first, or it would miss just the hard rows that the strategy takes.
     count = max(1, round(request.audit * request.n)) if request.audit else 0
-    audited = at_random(history.free(n_rows), count, seed, f"audit {number}")
+    audited = at_random(n_rows, count, seed, f"audit {number}", history.taken)
     picks = _active(pipeline, history, request.n - len(audited), audited, options)
-    guesses = _guesses(pipeline, history)
+    watched = at_random(n_rows, WATCHED_ROWS, 0, "watched")
+    watched = np.setdiff1d(watched, np.r_[history.answered, history.excluded]).astype(np.int64)
+    guesses = _guesses(pipeline, history, np.union1d(audited, watched))
     if len(audited):
         _check_scored(history)
-        drawn = guesses.iloc[audited].assign(origin="audit", gain=np.nan, reason="audit")
+        drawn = guesses.loc[audited].assign(origin="audit", gain=np.nan, reason="audit")
         picks = pd.concat([part for part in (picks, drawn) if len(part)], ignore_index=True)
         order = uniform(seed, f"shuffle {number}", picks["position"].to_numpy()).argsort()
         picks = picks.iloc[order]
-    watched = at_random(np.arange(n_rows), WATCHED_ROWS, 0, "watched")
-    watched = np.setdiff1d(watched, np.r_[history.answered, history.excluded])
-    return picks, guesses.iloc[watched].dropna(subset="predicted")
+    return picks, guesses.loc[watched].dropna(subset="predicted")
 
 
 def _active(
@@ -132,17 +136,9 @@ def _active(
     return pipeline.select(history.labels, n, pending=waiting, **options).assign(origin="active")
 
 
-def _guesses(pipeline: "Pipeline", history: History) -> pd.DataFrame:
-    table = pd.DataFrame({"position": np.arange(pipeline.rows.n_rows)})
-    if not history.labels:
-        return table.assign(predicted=None, confidence=np.nan)
-    return table.join(pipeline.predict(history.labels, open_set=None)[["predicted", "confidence"]])
-
-
-def at_random(rows: np.ndarray, count: int, seed: int, purpose: str) -> np.ndarray:
-    if not 0 < count < len(rows):
-        return rows[:count]
-    return np.sort(rows[uniform(seed, purpose, rows).argpartition(count)[:count]])
+def _guesses(pipeline: "Pipeline", history: History, rows: np.ndarray) -> pd.DataFrame:
+    table = pipeline.with_fit(lambda fit: fit.table(rows), history.labels, "auto")
+    return table.drop(columns="label").assign(position=rows).set_axis(rows)
 
 
 def _check_scored(history: History) -> None:

@@ -1,6 +1,5 @@
 """A study as tables and counts: predictions, labels, history, disagreements and status."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -41,7 +40,7 @@ def predictions(
 
 def labels(history: History, segments: Segments) -> pd.DataFrame:
     positions = np.fromiter(history.labels, np.int64)
-    values = pd.Series(list(history.labels.values()), dtype=object)
+    values = history.task.column(list(history.labels.values()))
     table = pd.DataFrame({"id": segments.ids_of(positions), "label": values})
     return segments.with_kept(table, positions)
 
@@ -50,8 +49,8 @@ def all_events(history: History, segments: Segments) -> pd.DataFrame:
     events = history.events
     table = {
         "id": segments.ids_of(events["position"].to_numpy()),
-        "label": pd.Series(decode(events["value"]), dtype=object),
-        "given_as": pd.Series(decode(events["given"]), dtype=object),
+        "label": history.task.column(decode(events["value"]).tolist()),
+        "given_as": history.task.column(decode(events["given"]).tolist()),
     }
     return pd.concat(
         [pd.DataFrame(table), events.drop(columns=["position", "value", "given"])], axis=1
@@ -66,8 +65,8 @@ def disagreements(history: History, segments: Segments) -> pd.DataFrame:
     said = votes["annotator"] + ": " + pd.Series(decode(votes["value"], str), votes.index, "str")
     table = {
         "id": segments.ids_of(positions),
-        "label": pd.Series([None] * len(positions), dtype=object),
-        "current": pd.Series([history.labels.get(row) for row in positions.tolist()], dtype=object),
+        "label": history.task.column([None] * len(positions)),
+        "current": history.task.column([history.labels.get(row) for row in positions.tolist()]),
         "votes": said.groupby(votes["position"]).agg("; ".join).astype("str").array,
     }
     return segments.with_kept(pd.DataFrame(table), positions)
@@ -83,13 +82,13 @@ def status(now: Snapshot) -> dict[str, Any]:
         "rows": now.n_rows,
         "labelled": len(history.labels),
         "pending": len(history.pending),
-        "free": len(history.free(now.n_rows)),
+        "free": now.n_rows - len(history.taken),
         "skipped": in_play(history.tally.skipped),
         "disputed": in_play(history.tally.disputed),
         "tied": in_play(history.tally.tied),
         "excluded": len(history.excluded),
         "rounds": history.n_rounds,
-        "classes": dict(Counter(history.labels.values()).most_common()),
+        **history.task.summary(history.labels.values()),
         "declared": now.manifest["classes"],
         "found": history.first_seen(),
         **audit_facts(history),

@@ -6,8 +6,8 @@ import pytest
 from scipy.stats import binomtest
 
 from dal import DalError, DalWarning, Study
-from dal.study.accuracy import interval
-from dal.study.selection import at_random
+from dal.study.estimates import interval
+from dal.study.sampling import some_of
 from tests.study.samples import IDS, TRUTH, answers
 
 HIDDEN = ["label", "rank", "gain", "predicted", "confidence", "reason"]
@@ -60,7 +60,8 @@ def test_a_row_that_was_asked_for_again_is_no_audit(study):
     study.release(ids[:2])
     study.select(2, candidates=ids[:2])
     study.label(answers(ids))
-    assert study.status()["audits"] == [{"round": 1, "audited": 3, "right": 3, "unanswered": 2}]
+    (audit,) = study.status()["audits"]
+    assert audit.items() >= {"round": 1, "audited": 3, "right": 3, "unanswered": 2}.items()
 
 
 def test_what_an_audit_cannot_do(study):
@@ -88,7 +89,7 @@ def test_the_interval_covers_the_accuracy_or_its_mean_over_rounds(accuracies, co
     """The wrong guesses all lie at the end of the pool, where a lopsided draw would show."""
     rows, covered = np.arange(2000), 0
     for seed in range(1000):
-        drawn = [at_random(rows, count, seed, f"audit {k}") for k in range(len(accuracies))]
+        drawn = [some_of(rows, count, seed, f"audit {k}") for k in range(len(accuracies))]
         right = (np.array(accuracies) * len(rows) > np.array(drawn).T).sum()
         low, high = interval(right, count * len(accuracies))
         covered += low <= np.mean(accuracies) <= high
