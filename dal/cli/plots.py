@@ -5,25 +5,62 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dal.cli.screen import one_line
 from dal.errors import DalError
 
 if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
     from matplotlib.axes import Axes
 
 KINDS = (".png", ".svg", ".pdf")
+# Of tab20: the strong ones first, and no grey, which is for the other groups.
+COLOURS = [0, 2, 4, 6, 8, 10, 12, 16, 18, 1, 3, 5, 7, 9, 11, 13, 17, 19]
+OTHERS = (0.7, 0.7, 0.7, 1)
 
 
 def check_plot(path: str) -> None:
+    from dal.formats import check_writable
+
     if Path(path).suffix.lower() not in KINDS:
         raise DalError(f"--plot must end in one of {', '.join(KINDS)}, which {path} does not")
-    if not Path(path).parent.is_dir():
-        raise DalError(f"cannot write {path}: the folder {Path(path).parent} does not exist")
+    check_writable(path, KINDS)
 
 
 @contextmanager
 def plotting(path: str) -> Iterator["Axes"]:
+    from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(7, 4.5), layout="constrained")
-    yield figure.subplots()
-    figure.savefig(path, dpi=120)
+    from dal.formats.writing import replacing
+
+    # A user's "$5 to $9" is no formula.
+    with rc_context({"text.parse_math": False}):
+        figure = Figure(figsize=(7, 4.5), layout="constrained")
+        yield figure.subplots()
+        with replacing(path) as file:
+            figure.savefig(file, format=Path(path).suffix[1:].lower(), dpi=120)
+
+
+def scatter(axes: "Axes", points: "np.ndarray", groups: "pd.Series | None") -> None:
+    """Points in the plane, with a colour for each of the commonest groups."""
+    import numpy as np
+    from matplotlib import colormaps
+    from matplotlib.lines import Line2D
+
+    style = {"s": np.clip(12_000 / len(points), 3, 20), "linewidths": 0, "rasterized": True}
+    if groups is None:
+        axes.scatter(points[:, 0], points[:, 1], alpha=0.6, **style)
+        return
+    named = groups.value_counts().index[: len(COLOURS)].sort_values(key=_as_sorted)
+    palette = np.vstack([colormaps["tab20"](COLOURS[: len(named)]), OTHERS])
+    places = named.get_indexer(groups)
+    axes.scatter(points[:, 0], points[:, 1], c=palette[places], alpha=0.8, **style)
+    names = [one_line(name)[:30] for name in named] + ["others"] * bool((places < 0).any())
+    dots = [Line2D([], [], marker="o", linestyle="", color=c) for c in palette[: len(names)]]
+    title = one_line(groups.name)[:30]
+    axes.figure.legend(dots, names, title=title, loc="outside right upper", fontsize=8)
+
+
+def _as_sorted(names: "pd.Index") -> "pd.Index":
+    return names if names.dtype.kind in "iuf" else names.map(str)

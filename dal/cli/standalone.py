@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dal.cli.options import CLUSTER, POOL, add_cluster, add_pool, keywords, names
+from dal.cli.options import CLUSTER, POOL, add_cluster, add_pool, keywords, names, whole
 from dal.cli.plots import check_plot
-from dal.cli.screen import counted, note, say
+from dal.cli.screen import say
 from dal.errors import DalError, listed
 
 if TYPE_CHECKING:
@@ -27,6 +27,16 @@ def add_pool_and_outputs(parser: ArgumentParser, picture: str) -> None:
     add("--out", metavar="FILE", required=True, help="the table: .csv, .xlsx, .parquet or .jsonl")
     add("--plot", metavar="FILE", help=f"draw {picture}: .png, .svg or .pdf")
     add_cluster(parser)
+
+
+def add_kernel(parser: ArgumentParser, kernels: str, default: str | None) -> None:
+    add = parser.add_argument_group("the kernel, with scikit-learn's formulas").add_argument
+    add("--kernel", metavar="NAME", default=default, help=kernels)
+    add("--gamma", type=float, metavar="X", help="for the features as given (default: from them)")
+    add("--degree", type=whole(1), default=3, metavar="N", help="of poly (default: 3)")
+    add("--coef0", type=float, default=1.0, metavar="X", help="of poly (default: 1)")
+    add("--landmarks", type=whole(1), metavar="N", help="default: 1000, or all rows up to 2048")
+    add("--seed", dest="random_state", type=whole(0), default=0, metavar="S", help="default: 0")
 
 
 def check_outputs(options: Namespace, *other_inputs: str | None) -> None:
@@ -55,12 +65,6 @@ def opened(options: Namespace, **reading: str | None) -> Iterator[tuple["Pipelin
     with open_pipeline(options.pool, **given) as (pipeline, pool):
         if pool.columns:
             say(f"Features come from: {listed(pool.columns, shown=20)}.")
-        if pool.left_out:
-            causes = [
-                f"{'a line' if bad.row is None else f'row {bad.row}'}: {bad.cause}"
-                for bad in pool.left_out
-            ]
-            note(f"left out {counted(len(causes), 'row')}: {listed(causes)}")
         yield pipeline, pool
 
 

@@ -1,0 +1,74 @@
+"""dal project"""
+
+from argparse import Namespace
+from typing import TYPE_CHECKING, Any
+
+from dal.cli.options import add_command, keywords, whole
+from dal.cli.plots import plotting, scatter
+from dal.cli.screen import counted, say
+from dal.cli.standalone import add_kernel, add_pool_and_outputs, check_outputs, opened, write_rows
+from dal.errors import listed
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from dal.formats import Pool
+
+ROWS_DRAWN = 20_000
+
+
+def register(commands: Any) -> None:
+    summary = "project a pool on its leading components, by kernel PCA"
+    parser = add_command(commands, "project", project, summary, study=False)
+    add_pool_and_outputs(parser, "the first two components, coloured by the first kept column")
+    add = parser.add_argument
+    add("-n", "--n-components", type=whole(1), default=2, metavar="N", help="default: 2")
+    add(
+        "--centring",
+        choices=["mean", "constraint"],
+        default="mean",
+        help="subtract the mean, as scikit-learn does, or use only functions that sum to zero",
+    )
+    add_kernel(parser, "rbf (the default), linear, poly or cosine", "rbf")
+
+
+def project(options: Namespace) -> None:
+    """Write each row's coordinates on the leading components of a kernel. Needs no study."""
+    import pandas as pd
+
+    from dal.kernels import check_kernel
+    from dal.spectral import projection
+    from dal.spectral.landmarks import KernelChoice
+
+    kernel = keywords(options, "kernel", "gamma", "degree", "coef0")
+    check_kernel(**kernel)
+    check_outputs(options)
+    choice = KernelChoice(**kernel, landmarks=options.landmarks)
+    chosen = keywords(options, "n_components", "centring", "random_state")
+    with opened(options) as (pipeline, pool):
+        fitted, scores = projection.project(
+            pipeline.rows, pipeline.scaling, choice=choice, **chosen
+        )
+    names = [f"component_{number + 1}" for number in range(scores.shape[1])]
+    write_rows(pd.DataFrame(scores, columns=names), pool, options.out)
+    variances = [float(f"{value / len(scores):.4g}") for value in fitted.eigenvalues]
+    size = f"{counted(len(names), 'component')} of {counted(len(scores), 'row')}"
+    say(f"Wrote {size} to {options.out}. Variances: {listed(variances, shown=10)}.")
+    if options.plot:
+        _draw(scores, pool, options.plot)
+        say(f"Drew them in {options.plot}.")
+
+
+def _draw(scores: "np.ndarray", pool: "Pool", path: str) -> None:
+    import numpy as np
+
+    from dal.blocks import evenly_spaced
+
+    shown, groups = evenly_spaced(len(scores), ROWS_DRAWN), None
+    if pool.kept:
+        name, column = next(iter(pool.kept.items()))
+        groups = column.take(shown).to_pandas().map(str, na_action="ignore").rename(name)
+    flat = scores.shape[1] == 1
+    with plotting(path) as axes:
+        scatter(axes, np.column_stack([scores[shown], shown]), groups)
+        axes.set(xlabel="component 1", ylabel="row" if flat else "component 2")

@@ -1,0 +1,53 @@
+"""The leading eigenvectors of a centred kernel, which are all that a cut sees of a pool."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dal.blocks import Blocks
+from dal.errors import DalError
+from dal.graph import Space
+from dal.kernels import FeatureMap
+from dal.spectral.landmarks import KernelChoice
+from dal.spectral.moments import Moments
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """The kernel is ΦΦ′, for `features` Φ with Φ′M1 = 0 and Φ′MΦ = diag(spectrum), which falls.
+
+    M has the nodes' `masses`. A node of no mass follows the others, and does not sway them.
+    """
+
+    features: Blocks
+    spectrum: np.ndarray
+    masses: np.ndarray
+
+
+def kernel_basis(
+    space: Space, choice: KernelChoice, rank: int, by_degree: bool, random_state: int
+) -> Basis:
+    """Of K°. `by_degree` it is of D⁻¹K°D⁻¹ under the masses D, which is the normalized cut's."""
+    nodes, counts = space.features, space.layout.counts.astype(np.float64)
+    feature_map = choice.fit(nodes, space.scaling, random_state)[0]
+    degrees = _degrees(feature_map, nodes, counts) if by_degree else np.ones(len(counts))
+    masses, divisors = counts * degrees, nodes.split(degrees[:, None])
+    moments = Moments.of(nodes.map(feature_map).map(np.divide, divisors), nodes.split(masses))
+    spectrum, axes = moments.axes(rank, constrained=True)
+    if not len(spectrum):
+        raise DalError(f"the {choice.kernel} kernel tells no two rows apart; choose another")
+    features = nodes.map(feature_map.then(axes)).map(np.divide, divisors)
+    return Basis(features.persist(), spectrum, masses)
+
+
+def _degrees(feature_map: FeatureMap, nodes: Blocks, counts: np.ndarray) -> np.ndarray:
+    total = nodes.split(counts).map(np.matmul, nodes.map(feature_map)).total()
+    degrees = nodes.map(feature_map.then(total[:, None])).gather()[:, 0].astype(np.float64)
+    if feature_map.kernel.name == "rbf":  # far from every landmark, a row loses even itself
+        return np.maximum(degrees, counts)
+    if not degrees.min() > 1e-9 * degrees.max() > 0:
+        raise DalError(
+            f"a normalized cut needs positive degrees, which the {feature_map.kernel.name} kernel "
+            "does not give these rows; choose another kernel, or the average gap"
+        )
+    return degrees

@@ -1,0 +1,170 @@
+"""Cuts a pool into segments, which agree with any labels."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from itertools import count, islice
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from dal.blocks import one_blas_thread
+from dal.errors import DalError, DalWarning, look_up
+from dal.graph import Space
+from dal.kernels import check_kernel, check_positive
+from dal.kernels.functions import KERNELS
+from dal.progress import stage
+from dal.spectral.basis import Basis, kernel_basis
+from dal.spectral.eigenvectors import cut_by_eigenvectors, directions, disagreements
+from dal.spectral.landmarks import EXACT_ROWS, KernelChoice
+from dal.spectral.laplacian import graph_basis
+from dal.spectral.problem import Problem
+from dal.spectral.relaxation import Relaxed, relax
+from dal.spectral.rounding import round_to_segments
+
+METHODS = {name: name for name in ("normalized-cut", "average-gap", "relaxation")}
+MOST_SEGMENTS = 500
+NEIGHBOURS = 10
+SPARE_VECTORS, SPARE_COMPONENTS = 20, 64
+# The labelled nodes together weigh this many times the others.
+LABEL_SHARE = 2
+RIDGES = 5
+TOL = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """For each row. Segment c is class c's, and those without a label follow, largest first."""
+
+    segments: np.ndarray
+    embedding: np.ndarray
+    eigenvalues: np.ndarray
+    ridge: float
+    relaxed: Relaxed | None = None
+    cost: float | None = None
+
+
+@dataclass(frozen=True)
+class Cutter:
+    method: str
+    choice: KernelChoice
+    n_clusters: int | None
+    n_neighbors: int | None
+    ridge: float | None
+    label_weight: float | None
+    tol: float
+    random_state: int
+
+    @classmethod
+    def of(cls, method: str, given: Mapping[str, Any]) -> Self:
+        """From an estimator's parameters or a command's options."""
+        kernel = given["kernel"] or ("graph" if given["gamma"] is None else "rbf")
+        choice = KernelChoice(kernel, *(given[field.name] for field in fields(KernelChoice)[1:]))
+        return cls(method, choice, *(given[field.name] for field in fields(cls)[2:]))
+
+    def __post_init__(self) -> None:
+        look_up("method", self.method, METHODS)
+        kernel = look_up("kernel", self.choice.kernel, {"graph": "rbf"} | KERNELS)
+        check_kernel(kernel, self.choice.gamma, self.choice.degree, self.choice.coef0)
+        check_positive(ridge=self.ridge, label_weight=self.label_weight, tol=self.tol)
+        if self.choice.kernel == "graph" and (self.choice.gamma or self.choice.landmarks):
+            raise DalError("the graph has no gamma and no landmarks; name a kernel, such as rbf")
+        if self.choice.kernel != "graph" and self.n_neighbors:
+            raise DalError(f"only the graph has neighbours, and not the kernel {kernel!r}")
+
+    @one_blas_thread()
+    def cut(self, space: Space, rows: np.ndarray, classes: np.ndarray) -> Cut:
+        """The labelled `rows` have `classes`, which are numbered from 0 with no gap."""
+        node_of_row, n_classes = space.layout.node_of_row, int(classes.max(initial=-1)) + 1
+        pins = _pins(space.layout.n_nodes, node_of_row[rows], classes)
+        k = self._count(pins, n_classes)
+        if k == 1:
+            return Cut(0 * node_of_row, np.zeros((len(node_of_row), 0)), np.empty(0), 0.0)
+        found = self._cut_nodes(self._basis(space, k, np.flatnonzero(pins >= 0)), pins, k)
+        segments = found.segments[node_of_row]
+        segments[rows] = classes
+        segments = _largest_first(segments, n_classes)
+        if (made := segments.max() + 1) < k:
+            message = f"the kernel tells only {made} segments apart, and not {k}"
+            warnings.warn(message, DalWarning, stacklevel=2)
+        return replace(found, segments=segments, embedding=found.embedding[node_of_row])
+
+    def _count(self, pins: np.ndarray, n_classes: int) -> int:
+        k = max(self.n_clusters or 2, n_classes)
+        if k > MOST_SEGMENTS:
+            raise DalError(f"{k:,} segments are past the limit of {MOST_SEGMENTS}")
+        if k > (most := n_classes + np.count_nonzero(pins < 0)):
+            allowing = "the labels and the distinct rows" if n_classes else "the distinct rows"
+            raise DalError(f"cannot make {k} segments: {allowing} allow only {most}")
+        if self.n_clusters and k > self.n_clusters:
+            message = f"the labels have {k} classes, so there are {k} segments"
+            warnings.warn(message, DalWarning, stacklevel=2)
+        return k
+
+    def _basis(self, space: Space, k: int, labelled: np.ndarray) -> Basis:
+        n_nodes, by_degree = space.layout.n_nodes, self.method == "normalized-cut"
+        # Otherwise the leading vectors are the answer themselves.
+        mixed = len(labelled) > 0 or self.method == "relaxation"
+        if self.choice.kernel == "graph":
+            space.n_neighbors = self.n_neighbors or min(NEIGHBOURS, max(2, n_nodes // (2 * k)))
+            spare = mixed * (k + SPARE_VECTORS)
+            return graph_basis(space, k, labelled, spare, by_degree, self.random_state)
+        spare = mixed * (n_nodes if n_nodes <= EXACT_ROWS else k + SPARE_COMPONENTS)
+        with stage("Finding the kernel's components", passes=3 + 2 * by_degree):
+            return kernel_basis(space, self.choice, k - 1 + spare, by_degree, self.random_state)
+
+    def _problem(self, basis: Basis, pins: np.ndarray, k: int) -> Problem:
+        """A large ridge favours the pool's own gaps. It is lowered if the labels cross them."""
+        masses, pinned, largest = basis.masses, pins >= 0, basis.spectrum[: k - 1][-1]
+        even = LABEL_SHARE * masses[~pinned].sum() / masses[pinned].sum() if pinned.any() else 1
+        weight, ridge = self.label_weight or max(1, even), self.ridge or largest
+        problem = Problem(basis.features, masses, pins, k, float(ridge), weight)
+        if self.ridge or pins.max() < 1:
+            return problem
+        sample, ridges = problem.sample()[1], np.geomspace(largest, basis.spectrum[-1], RIDGES)
+        errors = np.array([disagreements(replace(sample, ridge=ridge)) for ridge in ridges])
+        return replace(problem, ridge=float(ridges[errors.argmin()]))
+
+    def _cut_nodes(self, basis: Basis, pins: np.ndarray, k: int) -> Cut:
+        problem = self._problem(basis, pins, k)
+        spectrum, ridge = basis.spectrum, problem.ridge
+        rng = np.random.default_rng(self.random_state)
+        if self.method != "relaxation":
+            with stage("Rounding to segments", passes=5):
+                return Cut(*cut_by_eigenvectors(problem, rng), spectrum, ridge)
+        with stage("Solving the relaxation", passes=200):
+            relaxed = relax(problem, self.tol, rng)
+        with stage("Rounding to segments", passes=100 * k):
+            segments, cost = round_to_segments(problem, relaxed.factor, rng)
+        axes = np.linalg.svd(relaxed.factor, full_matrices=False)[2][: max(2, k - 1)].T
+        vectors = problem.whitened.map(_vectors, relaxed.factor, axes).gather()
+        return Cut(segments, vectors, spectrum, ridge, relaxed, cost)
+
+
+def segment_names(classes: list[Any], n_segments: int) -> np.ndarray:
+    """The classes, and then new numbers or, beside other names, "unnamed 1" and so on."""
+    if all(type(name) in (int, float) for name in classes):
+        first = int(max(classes, default=-1)) + 1
+        return np.array([*classes, *range(first, first + n_segments - len(classes))])
+    unused = (name for number in count(1) if (name := f"unnamed {number}") not in classes)
+    return np.array([*classes, *islice(unused, n_segments - len(classes))], object)
+
+
+def _pins(n_nodes: int, nodes: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Copies that are labelled differently are pinned to their commonest class."""
+    votes = pd.DataFrame({"node": nodes, "class": classes}).value_counts().reset_index()
+    winners = votes.drop_duplicates("node")
+    pins = np.full(n_nodes, -1)
+    pins[winners["node"]] = winners["class"]
+    return pins
+
+
+def _largest_first(segments: np.ndarray, n_classes: int) -> np.ndarray:
+    found, firsts, places, sizes = np.unique(segments, True, True, True)
+    order = np.lexsort((firsts[n_classes:], -sizes[n_classes:]))
+    return np.append(found[:n_classes], n_classes + np.argsort(order))[places]
+
+
+def _vectors(rows: np.ndarray, factor: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    return directions(rows @ factor) @ axes

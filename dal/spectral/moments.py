@@ -1,0 +1,56 @@
+"""The weighted mean and scatter of features in blocks, and their principal axes."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.linalg import eigh
+
+from dal.blocks import Blocks, even_sizes, spans
+
+RUN_ROWS = 4096
+# Variances below this share of the features' squared length are rounding.
+LEAST_VARIANCE = 1e-13
+
+
+class Moments(NamedTuple):
+    mass: float
+    mean: np.ndarray
+    scatter: np.ndarray  # Σ m (φ - mean)(φ - mean)′
+
+    @classmethod
+    def of(
+        cls, features: Blocks, masses: Blocks | None = None, origin: np.ndarray | int = 0
+    ) -> Self:
+        """An `origin` near the mean keeps the digits of features that lie far from zero."""
+        sums = features.map(_sums, masses, origin).total()
+        mass, shift = sums[-1, -1], sums[-1, :-1] / sums[-1, -1]
+        return cls(mass, origin + shift, sums[:-1, :-1] - mass * np.outer(shift, shift))
+
+    def axes(self, count: int, constrained: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Up to `count` falling eigenvalues of the scatter that are not zero, and their vectors.
+
+        If `constrained`, the vectors are at right angles to the mean, so that Σ m φ·w = 0.
+        """
+        scatter, square, rank = self.scatter, self.mean @ self.mean, len(self.mean)
+        spread = np.trace(scatter)
+        if constrained and square * self.mass > LEAST_VARIANCE * spread:
+            scatter = scatter - np.outer(scatter @ self.mean, self.mean / square)
+            scatter = scatter - np.outer(self.mean / square, self.mean @ scatter)
+        leading = (rank - count, rank - 1) if count < rank // 4 else None
+        values, vectors = eigh(scatter, subset_by_index=leading, driver="evx" if leading else "evd")
+        floor = LEAST_VARIANCE * (spread + LEAST_VARIANCE * self.mass * square)
+        kept = np.flatnonzero(values > floor)[::-1][:count]
+        return values[kept], vectors[:, kept]
+
+
+def _sums(features: np.ndarray, masses: np.ndarray | None, origin: np.ndarray | int) -> np.ndarray:
+    """Σ m [φ, 1][φ, 1]′, of features less the origin."""
+    width = features.shape[1] + 1
+    sums = np.zeros((width, width))
+    for run in spans(even_sizes(len(features), RUN_ROWS)):
+        rows = np.ones((run.stop - run.start, width), features.dtype)
+        np.subtract(features[run], origin, out=rows[:, :-1])
+        if masses is not None:
+            rows *= np.sqrt(masses[run])[:, None]
+        sums += rows.T @ rows
+    return sums
