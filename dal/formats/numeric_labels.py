@@ -96,10 +96,20 @@ def _settled(
 
 def _fault(label: Any, possible: set[Number]) -> str | None:
     if not possible or not all(abs(number) < math.inf for number in possible):
-        return "which is not a finite number; write it without units, or leave it empty"
+        return "which is not a finite number; write it plainly and without units, or leave it empty"
     if len(possible) > 1:
         small, large = sorted(possible, key=abs)
         return f"which may be {small} or {large}; write {large} or {label.strip()}0"
     if max(map(abs, possible)) > LARGEST:
         return f"which is past the limit of {LARGEST:g}"
     return None
+
+
+def rounded(value: float, beside: float) -> float:
+    """To the place of the third digit of `beside`. Beside 0, to no place."""
+    return round(float(value), 2 - math.floor(math.log10(abs(beside)))) + 0.0 if beside else value
+
+
+def figure(value: float, beside: float | None = None) -> str:
+    """For people to read: to three digits, or as exactly as `beside` is known."""
+    return f"{rounded(value, value if beside is None else beside):,.15g}"

@@ -5,8 +5,9 @@ import csv
 import io
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO
 from uuid import uuid4
@@ -24,13 +25,14 @@ from dal.formats.paths import JSON_LINES, PARQUET, PathLike
 from dal.formats.spreadsheets import guarded
 from dal.formats.workbooks import write_workbook
 
+ROWS_AT_ONCE = 1 << 19
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _SUFFIXES = (*_SEPARATORS, ".xlsx", *JSON_LINES, *PARQUET)
 # Estimates are written to float32's seven digits. Other numbers may be names, and stay whole.
 _ESTIMATES = ("confidence", "std", "novelty", "gain")
 _NAMES = ("id", "label", "predicted")
 # To a spreadsheet that has decimal commas, 1.234 is a whole number. 1.2340 is not.
-_LIKE_THOUSANDS = r"^(-?[1-9]\d?\d?\.\d{3})$"
+_LIKE_THOUSANDS = r"^(-?\d+\.\d{3})$"
 
 
 def check_writable(path: PathLike, suffixes: Sequence[str] = _SUFFIXES) -> None:
@@ -48,19 +50,24 @@ def check_writable(path: PathLike, suffixes: Sequence[str] = _SUFFIXES) -> None:
 
 def write_table(table: pd.DataFrame, path: PathLike, menu: Menu | None = None) -> None:
     """In the format that the extension names. A workbook offers `menu` in the column `label`."""
+    starts = range(0, len(table) or 1, ROWS_AT_ONCE)
+    write_parts(lambda: (table.iloc[at : at + ROWS_AT_ONCE] for at in starts), path, menu or Menu())
+
+
+def write_parts(parts: Callable[[], Iterable[pd.DataFrame]], path: PathLike, menu: Menu) -> None:
+    """A table of which only one run of rows need be in memory at a time."""
     check_writable(path)
-    suffix, menu = Path(path).suffix.lower(), menu or Menu()
+    suffix = Path(path).suffix.lower()
     with replacing(path) as file:
         if suffix in _SEPARATORS:
-            _write_delimited(table, file, _SEPARATORS[suffix], menu.numeric)
-            return
-        typed = pa.table({str(name): _typed(column) for name, column in table.items()})
-        if suffix in PARQUET:
-            pq.write_table(typed, file)
+            _write_delimited(parts, file, _SEPARATORS[suffix], menu.numeric)
         elif suffix in JSON_LINES:
-            _write_json_lines(typed, file)
+            for part in parts():
+                _write_json_lines(_typed_table([part]), file)
+        elif suffix in PARQUET:
+            _write_parquet(parts, file)
         else:
-            write_workbook(typed, file, menu)
+            write_workbook(_typed_table(parts()), file, menu)
 
 
 @contextmanager
@@ -93,17 +100,43 @@ def _write_json_lines(table: pa.Table, file: IO[bytes]) -> None:
         file.write("".join(f"{encode(row)}\n" for row in batch.to_pylist()).encode())
 
 
-def _write_delimited(table: pd.DataFrame, file: IO[bytes], separator: str, numeric: bool) -> None:
+def _write_parquet(parts: Callable[[], Iterable[pd.DataFrame]], file: IO[bytes]) -> None:
+    tables = (_typed_table([part]) for part in parts())
+    first = next(tables)
+    with pq.ParquetWriter(file, first.schema) as writer:
+        for table in chain([first], tables):
+            if table.schema != first.schema:
+                break
+            writer.write_table(table)
+        else:
+            return
+    # A column of mixed values has a type only as a whole.
+    pq.write_table(_typed_table(parts()), _emptied(file))
+
+
+def _write_delimited(
+    parts: Callable[[], Iterable[pd.DataFrame]], file: IO[bytes], separator: str, numeric: bool
+) -> None:
+    # Excel needs the mark to read UTF-8, and simple scripts trip over it. So only if there is any.
+    for marked in (False, True):
+        _emptied(file).write(codecs.BOM_UTF8 * marked)
+        for number, part in enumerate(parts()):
+            rows = _delimited(part, separator, numeric, header=not number)
+            if not (marked or rows.isascii()):
+                break
+            file.write(rows)
+        else:
+            return
+
+
+def _delimited(table: pd.DataFrame, separator: str, numeric: bool, header: bool) -> bytes:
     names = guarded(pa.array([str(name) for name in table.columns])).to_pylist()
     columns = [_for_text_file(column, numeric) for _, column in table.items()]
     texts = [getattr(column, "dictionary", column) for column in [pa.array(names), *columns]]
     texts = [text for text in texts if text.type in (pa.string(), pa.large_string())]
-    # Excel needs the mark to read UTF-8, and simple scripts trip over it.
-    if any(pc.all(pc.string_is_ascii(text)).as_py() is False for text in texts):
-        file.write(codecs.BOM_UTF8)
-    header = io.StringIO()
-    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(names)
-    file.write(header.getvalue().encode())
+    line, rows = io.StringIO(), io.BytesIO()
+    csv.writer(line, delimiter=separator, lineterminator="\n").writerows([names] * header)
+    rows.write(line.getvalue().encode())
     quote = any(pc.any(pc.match_substring_regex(t, r'^ |[,;|"\t\r\n]')).as_py() for t in texts)
     options = pyarrow.csv.WriteOptions(
         include_header=False,
@@ -111,7 +144,18 @@ def _write_delimited(table: pd.DataFrame, file: IO[bytes], separator: str, numer
         delimiter=separator,
         quoting_style="needed" if quote else "none",
     )
-    pyarrow.csv.write_csv(pa.table(columns, names), file, options)
+    pyarrow.csv.write_csv(pa.table(columns, names), rows, options)
+    return rows.getvalue()
+
+
+def _emptied(file: IO[bytes]) -> IO[bytes]:
+    file.seek(0)
+    file.truncate()
+    return file
+
+
+def _typed_table(parts: Iterable[pd.DataFrame]) -> pa.Table:
+    return pa.table({str(name): _typed(column) for name, column in pd.concat(parts).items()})
 
 
 def _for_text_file(column: pd.Series, numeric: bool) -> pa.Array:

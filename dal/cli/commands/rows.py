@@ -38,7 +38,7 @@ def withdraw(options: Namespace) -> None:
 
 
 def skip(options: Namespace) -> None:
-    """Record that nobody can tell the class of some rows. They are still predicted."""
+    """Record that nobody can tell the label of some rows. They are still predicted."""
     study = open_study(options)
     say(f"Skipped {counted(len(study.skip(_rows(options))), 'row')}; dal withdraw undoes that.")
     say_standing(options.study, study.status())

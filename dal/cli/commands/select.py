@@ -92,6 +92,8 @@ def _say_dry_run(table: "pd.DataFrame", out: str | None) -> None:
         words = shown.select_dtypes(exclude="floating").astype(object).fillna("")
         texts = {name: column.map(one_line).str[:CELL_WIDTH] for name, column in words.items()}
         texts["id"] = shown["id"].map(one_line)
+        if "std" in shown:
+            texts["predicted"] = shown["predicted"].map("{:.7g}".format, na_action="ignore")
         print(shown.assign(**texts).to_string(index=False, na_rep="", float_format="{:.3g}".format))
     where = f"they are in {out}" if out else "--out writes them all"
     say(f"A dry run chose {counted(len(table), 'row')} and recorded nothing; {where}.")
