@@ -1,5 +1,6 @@
 """Features Φ whose inner products are a kernel's values, or approximate them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -27,19 +28,21 @@ class FeatureMap:
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         features: np.ndarray = np.empty((len(rows), self.rank), self.dtype)
-        projection = self.projection.astype(self._basis(rows[:1]).dtype, copy=False)
+        basis = self.basis()
+        projection = self.projection.astype(basis(rows[:1]).dtype, copy=False)
         for strip in strips(len(rows), len(projection)):
-            features[strip] = self._basis(rows[strip]) @ projection
+            features[strip] = basis(rows[strip]) @ projection
         return features
 
     def then(self, matrix: np.ndarray) -> Self:
         """The map to φ(x) @ matrix, which costs no more to apply."""
         return replace(self, projection=self.projection @ matrix)
 
-    def _basis(self, rows: np.ndarray) -> np.ndarray:
+    def basis(self) -> Callable[[np.ndarray], np.ndarray]:
+        """The function that gives k(rows, landmarks), for one strip of rows after another."""
         if self.landmarks is None:
-            return self.kernel.inputs(rows)
-        return self.kernel(rows.astype(self.dtype, copy=False), self.landmarks)
+            return self.kernel.inputs
+        return self.kernel.against(self.landmarks, self.dtype)
 
 
 def nystroem(kernel: Kernel, landmarks: np.ndarray, dtype: type = np.float32) -> FeatureMap:

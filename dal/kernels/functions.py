@@ -1,5 +1,6 @@
 """The four kernels, as functions of stored rows (see `Scaling`)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral, Real
 
@@ -8,7 +9,7 @@ import numpy as np
 from dal.blocks import Blocks, evenly_spaced
 from dal.errors import DalError, look_up
 from dal.graph import Scaling, squared_distances, squared_norms
-from dal.kernels.rbf import rbf
+from dal.kernels.rbf import rbf, rbf_against
 
 KERNELS = {name: name for name in ("linear", "rbf", "poly", "cosine")} | {"polynomial": "poly"}
 WIDTH_SAMPLE = 1000
@@ -30,6 +31,13 @@ class Kernel:
             rows, points = self.inputs(rows), self.inputs(points)
             return rbf(rows, points.astype(rows.dtype, copy=False), self.gamma)
         return self._of_products(self.inputs(rows) @ self.inputs(points).T)
+
+    def against(self, points: np.ndarray, dtype: type) -> Callable[[np.ndarray], np.ndarray]:
+        """`kernel(rows, points)` as a function of the rows. RBF gives values of this type."""
+        if self.name != "rbf":
+            return lambda rows: self(rows, points)
+        values = rbf_against(self.inputs(points), self.gamma, dtype)
+        return lambda rows: values(self.inputs(rows))
 
     def diagonal(self, rows: np.ndarray) -> np.ndarray:
         if self.name == "rbf":

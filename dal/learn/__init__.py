@@ -9,17 +9,22 @@ from dal.graph import Space
 from dal.learn.auto import fit_auto
 from dal.learn.harmonic import fit_harmonic
 from dal.learn.kernel_models import fit_kernel_mean
-from dal.learn.manifold import fit_manifold, hinge_loss, square_loss
+from dal.learn.manifold import fit_manifold
 from dal.learn.poisson import fit_poisson
 from dal.learn.scores import Guesses, Labelled
+from dal.learn.tikhonov import HINGE, LOGISTIC, SQUARE
+from dal.learn.tikhonov.classifier import fit_classes
 
 Model = Callable[[Space, Labelled], Guesses]
 MODELS: dict[str, Model] = {
     "auto": fit_auto,
     "harmonic": fit_harmonic,
     "poisson": fit_poisson,
-    "laprls": partial(fit_manifold, square_loss),
-    "lapsvm": partial(fit_manifold, hinge_loss),
+    "laprls": partial(fit_manifold, SQUARE),
+    "lapsvm": partial(fit_manifold, HINGE),
+    "rls": partial(fit_classes, SQUARE),
+    "svm": partial(fit_classes, HINGE),
+    "logistic": partial(fit_classes, LOGISTIC),
     "kernel-mean": fit_kernel_mean,
 }
 
@@ -27,6 +32,7 @@ MODELS: dict[str, Model] = {
 _ESTIMATORS = {
     **dict.fromkeys(("Auto", "Harmonic", "Poisson"), "graph_estimators"),
     **dict.fromkeys(("KernelMean", "LapRLS", "LapSVM"), "kernel_estimators"),
+    **dict.fromkeys(("RLS", "SVM", "Logistic", "RLSRegressor"), "tikhonov_estimators"),
     "Tracker": "tracking.estimator",
 }
 

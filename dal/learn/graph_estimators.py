@@ -10,8 +10,9 @@ from dal.errors import DalError
 from dal.graph import Space, nearest
 from dal.graph.weights import HeatWeights
 from dal.kernels import check_positive
+from dal.kernels.arguments import check_whole
 from dal.learn.auto import fit_auto
-from dal.learn.estimator import SemiSupervised, check_whole, even_if_empty
+from dal.learn.estimator import SemiSupervised, even_if_empty
 from dal.learn.harmonic import clamped_field, field_variances, harmonic_scores
 from dal.learn.poisson import poisson_scores
 from dal.learn.propagation import MAX_STEPS

@@ -8,10 +8,12 @@ import numpy as np
 from dal.blocks import Blocks
 from dal.graph import Space
 from dal.kernels import Kernel, check_positive, choose_kernel
-from dal.learn.estimator import SemiSupervised, check_whole
+from dal.kernels.arguments import check_whole
+from dal.learn.estimator import SemiSupervised
 from dal.learn.kernel_models import KernelClassifier, kernel_mean
-from dal.learn.manifold import Loss, Manifold, hinge_loss, narrow_rbf, square_loss
+from dal.learn.manifold import Manifold, narrow_rbf
 from dal.learn.scores import Labelled
+from dal.learn.tikhonov import HINGE, SQUARE, Loss
 
 
 class _OnKernel(SemiSupervised):
@@ -25,8 +27,7 @@ class _OnKernel(SemiSupervised):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """A score for each class; with two classes, half the second's lead over the first."""
-        scores = self._scaled(X).map(self._model.scores).gather()
-        return (scores[:, 1] - scores[:, 0]) / 2 if scores.shape[1] == 2 else scores
+        return self._scaled(X).map(self._model.decisions).gather()
 
     def _fit(self, space: Space, labelled: Labelled) -> np.ndarray:
         options = self.kernel, self.gamma, self.degree, self.coef0
@@ -85,9 +86,7 @@ class _OnManifold(_OnKernel):
 
     def _classifier(self, space: Space, labelled: Labelled, kernel: Kernel) -> KernelClassifier:
         check_positive(ambient=self.ambient, intrinsic=self.intrinsic or None)
-        check_whole(power=self.power)
-        if self.n_landmarks is not None:
-            check_whole(n_landmarks=self.n_landmarks)
+        check_whole(power=self.power, n_landmarks=self.n_landmarks)
         if self.kernel == "rbf" and self.gamma is None:
             kernel = narrow_rbf(space)
         manifold = Manifold(
@@ -99,10 +98,10 @@ class _OnManifold(_OnKernel):
 class LapRLS(_OnManifold):
     """Kernel ridge that is also smooth along the graph (Belkin, Niyogi and Sindhwani, 2006)."""
 
-    _loss = staticmethod(square_loss)
+    _loss = SQUARE
 
 
 class LapSVM(_OnManifold):
     """The SVM that is also smooth along the graph (Belkin, Niyogi and Sindhwani, 2006)."""
 
-    _loss = staticmethod(hinge_loss)
+    _loss = HINGE

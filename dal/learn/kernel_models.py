@@ -28,6 +28,11 @@ class KernelClassifier:
     def scores(self, rows: np.ndarray) -> np.ndarray:
         return self.outputs(rows) + self.bias
 
+    def decisions(self, rows: np.ndarray) -> np.ndarray:
+        """The scores as scikit-learn gives them: one column if there are two classes."""
+        scores = self.scores(rows)
+        return (scores[:, 1] - scores[:, 0]) / 2 if scores.shape[1] == 2 else scores
+
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
         return softmax(self.sharpness * self.scores(rows), axis=1)
 

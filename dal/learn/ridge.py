@@ -11,6 +11,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from dal.blocks import evenly_spaced, in_parallel, strips
 from dal.graph import squared_distances
+from dal.learn.tikhonov.spectrum import Spectrum
 
 WIDTHS = (0.5, 1.5)  # gamma, in units of one over the median squared distance
 RIDGES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
@@ -84,11 +85,6 @@ def _among(rows: np.ndarray, gamma: float) -> np.ndarray:
 
 def _best_ridge(rows: np.ndarray, targets: np.ndarray, width: float) -> tuple[float, float, float]:
     """The least leave-one-out error, the width and its ridge. One decomposition serves them all."""
-    values, vectors = np.linalg.eigh(_among(rows, width / _typical_square(rows)))
-    projected, squared = vectors.T @ targets, vectors**2
-
-    def error(ridge: float) -> float:
-        inverse = 1 / (values + ridge)[:, None]
-        return float(((vectors @ (inverse * projected) / (squared @ inverse)) ** 2).sum())
-
-    return min((error(ridge), width, ridge) for ridge in RIDGES)
+    spectrum = Spectrum.of_kernel(_among(rows, width / _typical_square(rows)), bias=False)
+    errors = (float((spectrum.left_out(targets, ridge) ** 2).sum()) for ridge in RIDGES)
+    return min((error, width, ridge) for error, ridge in zip(errors, RIDGES, strict=True))

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 import numba
 import numpy as np
+from scipy.linalg import cholesky, lapack
 
 from dal.blocks import Blocks
 
@@ -28,6 +29,13 @@ class Preconditioner:
     @classmethod
     def diagonal(cls, weights: Blocks) -> Self:
         return cls(weights.map(_ungrouped), np.zeros((1, 1)))
+
+
+def inverse_factor(matrix: np.ndarray) -> np.ndarray:
+    """L⁻¹, for the lower triangular L with LL′ = matrix."""
+    if not len(matrix):
+        return matrix
+    return lapack.dtrtri(cholesky(matrix, lower=True), lower=True, overwrite_c=True)[0]
 
 
 def _ungrouped(weights: np.ndarray) -> Level:

@@ -57,7 +57,7 @@ def test_with_no_graph_term_laprls_is_kernel_ridge(kernel):
 def test_the_large_pool_path_agrees_with_the_exact_one(kind, small_blocks, monkeypatch):
     exact = kind(**GIVEN).fit(X, Y).transduction_
     monkeypatch.setattr("dal.learn.kernel_models.SMALL", 0)
-    monkeypatch.setattr("dal.learn.manifold.MOST_DUAL_LABELS", 0)
+    monkeypatch.setattr("dal.learn.tikhonov.fit.EXACT_LABELS", 0)
     assert (kind(**GIVEN, n_landmarks=80).fit(X, Y).transduction_ == exact).mean() > 0.95
 
 

@@ -1,0 +1,123 @@
+"""Picks the solver for a problem's size, and what the user left open."""
+
+from dataclasses import dataclass
+from operator import getitem
+
+import numpy as np
+
+from dal.blocks import Blocks, even_sizes, evenly_spaced, spans
+from dal.graph.shelf import held
+from dal.kernels import FeatureMap, Kernel, nystroem
+from dal.learn.tikhonov.losses import SQUARE, Loss, Targets
+from dal.learn.tikhonov.margins import solve_margins
+from dal.learn.tikhonov.newton import Problem
+from dal.learn.tikhonov.spectrum import Spectrum
+from dal.learn.tikhonov.tuning import MARGIN_ROWS, best_margin_ridge, best_square_ridge, best_width
+
+EXACT_LABELS = 2500
+SQUARE_LANDMARKS, MARGIN_LANDMARKS = 2000, 1000
+# A sample of this many rows a landmark is solved in memory. It gives the ridge and a start.
+ROWS_PER_LANDMARK, FEWEST_SAMPLED = 10, 5000
+# Up to this many labels × landmarks, numbers are fitted in float64: they may have no noise.
+PRECISE_VALUES = 1e8
+FLOAT32_TOL = 1e-5
+# The columns that are solved at once. Under a margin loss each has a preconditioner of its own.
+SQUARE_COLUMNS, MARGIN_COLUMNS = 256, 16
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    """The scores of stored rows are `outputs(rows) + bias`."""
+
+    outputs: FeatureMap
+    bias: np.ndarray
+    ridge: float
+    # If the square loss chose the ridge, the mean square by which leave-one-out misses each column.
+    left_out_error: np.ndarray | None
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        return self.outputs(rows) + self.bias
+
+
+@dataclass(frozen=True)
+class Tikhonov:
+    """None stands for a default that comes from the data. Only the square loss can do without bias.
+
+    Targets are of about unit size. With `any_width`, an RBF kernel's gamma is only a first guess.
+    """
+
+    loss: Loss
+    ridge: float | None = None
+    n_landmarks: int | None = None
+    bias: bool = True
+    tol: float = 1e-4
+    any_width: bool = False
+
+    def fit(self, rows: Blocks, kernel: Kernel, targets: Targets) -> Solved:
+        """`rows` are the labelled ones."""
+        n = rows.n_rows
+        usual = SQUARE_LANDMARKS if self.loss == SQUARE else MARGIN_LANDMARKS
+        count = min(n, self.n_landmarks or (n if n <= EXACT_LABELS else usual))
+        some = evenly_spaced(n, max(FEWEST_SAMPLED, ROWS_PER_LANDMARK * count))
+        sample, wanted = rows.take(some), targets[some]
+        if self.any_width:
+            kernel = best_width(kernel, sample, wanted)
+        ridge = self.ridge
+        if ridge is None and self.loss != SQUARE:
+            ridge = best_margin_ridge(self.loss, kernel, sample, wanted)
+        if n <= (self.n_landmarks or EXACT_LABELS):
+            return self._exactly(sample, kernel, wanted, ridge)
+        if kernel.is_linear and self.n_landmarks is None:
+            count = max(count, min(sample.shape[1], EXACT_LABELS))
+        precise = self.tol < FLOAT32_TOL or (
+            not targets.are_classes and n * count <= PRECISE_VALUES
+        )
+        dtype = np.float64 if precise or kernel.name != "rbf" else np.float32
+        features = nystroem(kernel, sample[evenly_spaced(len(sample), count)], dtype)
+        spectrum = Spectrum.of_features(_in_tasks(sample).map(features).gather(), self.bias)
+        ridge, error = (ridge, None) if ridge else best_square_ridge(spectrum, wanted)
+        problem = Problem(self.loss, features, ridge, self.bias)
+        # A fit to the signs is a fair start for the other losses, if it is not too sharp.
+        start = spectrum.solve(wanted.dense(), ridge if self.loss == SQUARE else max(ridge, 1e-2))
+        del spectrum
+        if self.loss != SQUARE and n > 4 * len(sample):
+            start = self._descend(problem, _in_tasks(sample), wanted, start, 100 * self.tol)
+        if self.loss != SQUARE or n > len(sample):
+            start = self._descend(problem, rows, targets, start, self.tol)
+        return Solved(features.then(start[:-1]), start[-1], ridge, error)
+
+    def _exactly(
+        self, rows: np.ndarray, kernel: Kernel, targets: Targets, ridge: float | None
+    ) -> Solved:
+        matrix, error = kernel(rows.astype(np.float64), rows), None
+        if ridge and self.loss != SQUARE:
+            weights = solve_margins(self.loss, matrix, targets, ridge)
+        else:
+            spectrum = Spectrum.of_kernel(matrix, self.bias)
+            ridge, error = (ridge, None) if ridge else best_square_ridge(spectrum, targets)
+            weights = spectrum.solve(targets.dense(), ridge)
+        return Solved(FeatureMap(kernel, rows, weights[:-1], np.float64), weights[-1], ridge, error)
+
+    def _descend(
+        self, problem: Problem, rows: Blocks, targets: Targets, start: np.ndarray, tol: float
+    ) -> np.ndarray:
+        most = SQUARE_COLUMNS if self.loss == SQUARE else MARGIN_COLUMNS
+        groups = spans(even_sizes(start.shape[1], most))
+        return np.hstack(
+            [problem.minimise(rows, targets.only(g), start[:, g], tol) for g in groups]
+        )
+
+
+def rows_at(rows: Blocks, places: np.ndarray, n_columns: int) -> Blocks:
+    """The rows at these sorted places, in blocks that stay where they are."""
+    if np.array_equal(places, np.arange(rows.n_rows)):
+        return held(rows, n_columns)
+    pieces = np.split(places, np.searchsorted(places, rows.starts[1:-1]))
+    local = rows.each(piece - start for piece, start in zip(pieces, rows.starts, strict=False))
+    used = [index for index, piece in enumerate(pieces) if len(piece)]
+    chosen = rows.map(getitem, local)[used]
+    return held(Blocks(chosen.graph, chosen.keys, [len(pieces[i]) for i in used]), n_columns)
+
+
+def _in_tasks(rows: np.ndarray) -> Blocks:
+    return Blocks.of([rows[span] for span in spans(even_sizes(len(rows), 5 * MARGIN_ROWS))])
