@@ -8,7 +8,8 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from dal.errors import DalError
 from dal.kernels import check_positive
-from dal.learn.estimator import OnRows, check_whole
+from dal.kernels.arguments import check_whole
+from dal.learn.estimator import OnRows
 from dal.learn.tracking.annotations import Annotations
 from dal.learn.tracking.dynamics import as_dynamics
 from dal.learn.tracking.posterior import LANDMARKS, Posterior
