@@ -40,10 +40,8 @@ class ClassFit(Fit):
 
     def table(self, rows: np.ndarray | slice) -> pd.DataFrame:
         """`label, predicted, confidence` for these positions."""
-        layout = self.space.layout
-        given = np.full(len(layout.node_of_row), -1, np.int32)
-        given[self.positions] = self.labelled.classes
-        given, nodes = given[rows], layout.node_of_row[rows]
+        given = np.append(self.labelled.classes, -1)[self._label_numbers(rows)]
+        nodes = self.space.layout.node_of_row[rows]
         # A row that is cut off is at least as likely to be of a class that the model lacks.
         ceiling = np.where(self.cut_off[nodes], np.float32(1 / (len(self.classes) + 1)), 1)
         confidence = np.minimum(self.guesses.confidence[nodes], ceiling)

@@ -30,6 +30,7 @@ class Fit(ABC):
         self.space, self.model, self.positions, self.labelled = space, model, positions, labelled
         self._shelf = space.shelf.within(positions, answers)
         self._parts: dict[str, Arrays] = {}
+        self._flags: dict[tuple[str, float], tuple[np.ndarray, np.ndarray]] = {}
 
     @property
     @abstractmethod
@@ -70,11 +71,19 @@ class Fit(ABC):
         """For each node, whether it is unlike the labelled ones, and its score."""
         if not len(self.positions):
             return self.cut_off, np.full(self.space.layout.n_nodes, np.nan, np.float32)
-        parts = self._part(f"novelty-{open_set}", lambda: vars(self._novelty(open_set)))
-        novelty = Novelty(**parts)
-        if caveat := novelty.caveat(rate):
-            warnings.warn(caveat, DalWarning, stacklevel=2)
-        return novelty.flagged(rate), novelty.score
+        if (open_set, rate) not in self._flags:
+            parts = self._part(f"novelty-{open_set}", lambda: vars(self._novelty(open_set)))
+            novelty = Novelty(**parts)
+            if caveat := novelty.caveat(rate):
+                warnings.warn(caveat, DalWarning, stacklevel=2)
+            self._flags[open_set, rate] = novelty.flagged(rate), novelty.score
+        return self._flags[open_set, rate]
+
+    def _label_numbers(self, rows: np.ndarray | slice) -> np.ndarray:
+        """For each of these rows, its place in `positions`, or -1 if it has no label."""
+        places = np.full(len(self.space.layout.node_of_row), -1, np.int32)
+        places[self.positions] = np.arange(len(self.positions))
+        return places[rows]
 
     def _part(self, name: str, build: Callable[[], Arrays]) -> Arrays:
         # On Python 3.11 `cached_property` would make simultaneous fits wait for one lock.

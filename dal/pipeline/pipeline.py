@@ -1,7 +1,7 @@
 """The rounds of one pool: labels go in, and a batch or predictions come out."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,7 @@ from dal.pipeline.tasks import TASKS
 from dal.store import Folder
 
 Labels = Mapping[int, Hashable]
+T = TypeVar("T")
 
 
 class Pipeline:
@@ -106,12 +107,13 @@ class Pipeline:
         model: str = "auto",
         open_set: str | None = "auto",
         false_alarm_rate: float = DEFAULT_RATE,
+        rows: slice = slice(None),
     ) -> pd.DataFrame:
         """`label, predicted, confidence` in pool order; with an `open_set`, `novel, novelty`."""
         check_prediction(model, open_set, false_alarm_rate, self.task)
 
         def predict_with(fit: Fit) -> pd.DataFrame:
-            table, nodes = fit.table(slice(None)), fit.space.layout.node_of_row
+            table, nodes = fit.table(rows), fit.space.layout.node_of_row[rows]
             if open_set is None:
                 return table
             novel, score = fit.novel(open_set, false_alarm_rate)
@@ -130,9 +132,7 @@ class Pipeline:
             space = self.space
             _ = space.features if self.task == "regress" else (space.joined, space.components)
 
-    def with_fit(
-        self, work: Callable[[Fit], pd.DataFrame], labels: Labels, model: str
-    ) -> pd.DataFrame:
+    def with_fit(self, work: Callable[[Fit], T], labels: Labels, model: str) -> T:
         """Do the work, rebuilding any derived array that turns out to be damaged."""
         mended: set[str] = set()
         while True:

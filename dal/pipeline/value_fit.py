@@ -48,10 +48,7 @@ class ValueFit(Fit):
         return (std / std.max()) ** 2 if std.max() > 0 else np.ones(len(std))
 
     def table(self, rows: np.ndarray | slice) -> pd.DataFrame:
-        node_of_row = self.space.layout.node_of_row
-        given = np.full(len(node_of_row), -1, np.int32)
-        given[self.positions] = np.arange(len(self.positions))
-        given, nodes = given[rows], node_of_row[rows]
+        given, nodes = self._label_numbers(rows), self.space.layout.node_of_row[rows]
         mean, std = self.estimates.mean[nodes], self.estimates.std[nodes]
         mean[given >= 0], std[given >= 0] = self.measured.values[given[given >= 0]], 0
         # Whole numbers stay whole, as they were given.
