@@ -1,15 +1,27 @@
 """Thin helpers over Dask: rows in blocks, and where their tasks run."""
 
-from dal.blocks.collection import Blocks, Inbox, in_parallel
+from dal.blocks.collection import Blocks, Inbox, in_parallel, persisted
 from dal.blocks.draws import uniform
-from dal.blocks.exchange import Routes, by_owner
+from dal.blocks.exchange import HeldMail, Mail, Parcel, Routes, addressed, by_owner
 from dal.blocks.run import current_client, in_this_process, one_blas_thread
-from dal.blocks.sizes import block_rows, even_sizes, evenly_spaced, spans, strips, waves
+from dal.blocks.sizes import (
+    block_rows,
+    even_sizes,
+    evenly_spaced,
+    shard_sizes,
+    spans,
+    strips,
+    waves,
+)
 
 __all__ = [
     "Blocks",
+    "HeldMail",
     "Inbox",
+    "Mail",
+    "Parcel",
     "Routes",
+    "addressed",
     "block_rows",
     "by_owner",
     "current_client",
@@ -18,6 +30,8 @@ __all__ = [
     "in_parallel",
     "in_this_process",
     "one_blas_thread",
+    "persisted",
+    "shard_sizes",
     "spans",
     "strips",
     "uniform",

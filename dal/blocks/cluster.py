@@ -1,10 +1,11 @@
 """Starts a local cluster or joins the user's, and checks its workers before any work starts."""
 
+import asyncio
 import json
 import logging
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from numbers import Integral
 from pathlib import Path
@@ -49,15 +50,19 @@ def connected(
         yield
 
 
-def check_workers_see(path: str, what: str) -> None:
-    """Refuse a cluster on which some worker lacks `path`. `what` names it for the user."""
+def check_workers_see(exists: Callable[[], bool], what: str) -> None:
+    """Refuse a cluster on which some worker finds no file. `what` names it for the user."""
     if client := current_client():
-        blind = [worker for worker, seen in client.run(os.path.exists, path).items() if not seen]
-        if blind:
-            raise ClusterError(
-                f"{what} cannot be seen by the workers {listed(blind)}; "
-                "it must be at the same path on a file system that they all share"
-            )
+        answers = client.run(_call, exists, on_error="return")
+        if blind := {worker: seen for worker, seen in answers.items() if seen is not True}:
+            shared = "they must all have it at the same path, or on the same S3 endpoint"
+            cause = next(filter(None, blind.values()), shared)
+            raise ClusterError(f"{what} cannot be seen by the workers {listed(blind)}; {cause}")
+
+
+async def _call(function: Callable[[], bool]) -> bool:
+    """A worker whose event loop waited for a slow store would miss its heartbeats."""
+    return await asyncio.to_thread(function)
 
 
 def _address_in(scheduler_file: str | os.PathLike[str]) -> str:

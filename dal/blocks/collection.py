@@ -1,8 +1,8 @@
 """Rows in blocks: a lazy Dask task graph with one task for each block."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from operator import add, getitem
 from typing import Any, Self
 from uuid import uuid4
@@ -27,6 +27,8 @@ class Blocks:
     graph: run.Graph
     keys: list[Any]
     sizes: list[int]
+    # A way to do `picked` that does not make the whole blocks.
+    pick: Callable[["Blocks"], "Blocks"] | None = None
 
     @classmethod
     def of(cls, values: Sequence[Any], sizes: Sequence[int] | None = None) -> Self:
@@ -69,7 +71,9 @@ class Blocks:
 
     def __getitem__(self, which: slice | Sequence[int]) -> "Blocks":
         chosen = range(len(self))[which] if isinstance(which, slice) else which
-        return Blocks(self.graph, [self.keys[i] for i in chosen], [self.sizes[i] for i in chosen])
+        keys = [self.keys[i] for i in chosen]
+        # Without the other blocks' results, which it would otherwise keep in memory.
+        return Blocks(cull(self.graph, keys)[0], keys, [self.sizes[i] for i in chosen])
 
     def split(self, per_row: np.ndarray) -> "Blocks":
         """An array with one entry a row, cut to line up with these blocks."""
@@ -82,10 +86,11 @@ class Blocks:
     def map(self, function: Callable[..., Any], *args: Any) -> "Blocks":
         """Block i is `function(block i, *args)`.
 
-        An argument that is `Blocks` gives its block i, or its only block. An `Inbox` gives what
-        was sent to block i. Anything else is passed as it is.
+        An argument that is `Blocks` gives its block i, or its only block; one that has these rows
+        in another number of blocks is resized. An `Inbox` gives what was sent to block i. Anything
+        else is passed as it is.
         """
-        graph = dict(self.graph)
+        graph, args = dict(self.graph), tuple(map(self._lined_up, args))
         for arg in args:
             if isinstance(arg, Blocks | Inbox):
                 graph.update(arg.graph)
@@ -106,8 +111,8 @@ class Blocks:
         graph, keys, starts = dict(self.graph), _new_keys("resize", len(sizes)), self.starts
         for key, span in zip(keys, spans(sizes), strict=True):
             first, last = np.searchsorted(starts, [span.start, span.stop - 1], side="right") - 1
-            sources = List(*map(TaskRef, self.keys[first : last + 1]))
-            graph[key] = Task(key, _stretch, sources, starts[first : last + 1], span)
+            sources = map(TaskRef, self.keys[first : last + 1])
+            graph[key] = Task(key, _stretch, span, starts[first : last + 1], *sources)
         return Blocks(graph, keys, sizes)
 
     def summed(self) -> "Blocks":
@@ -118,10 +123,10 @@ class Blocks:
 
     def persist(self) -> "Blocks":
         """Compute the blocks and keep them where they were computed."""
-        return Blocks(run.persist(self._needed(), self.keys), self.keys, self.sizes)
+        return Blocks(run.persist(self.graph, self.keys), self.keys, self.sizes)
 
     def compute(self) -> list[Any]:
-        return run.compute(self._needed(), self.keys)
+        return run.compute(self.graph, self.keys)
 
     def gather(self) -> np.ndarray:
         """All rows as one array. Meant for a few scalars a row."""
@@ -130,27 +135,43 @@ class Blocks:
     def total(self) -> Any:
         return self.summed().compute()[0]
 
+    def picked(self, rows: "Blocks") -> "Blocks":
+        """Block i has the rows of block i that `rows` lists for it, counted from its start."""
+        return self.pick(rows) if self.pick else self.map(np.take, rows, 0)
+
+    def beside(self, other: "Blocks") -> "Blocks":
+        """The columns of both."""
+        return replace(self.map(np.append, other, 1), pick=partial(_picked_beside, self, other))
+
     def take(self, rows: np.ndarray) -> np.ndarray:
         """Some rows as one array, in the order asked for."""
         order = np.argsort(rows, kind="stable")
         pieces = np.split(rows[order], np.searchsorted(rows[order], self.starts[1:-1]))
         local = self.each(p - start for p, start in zip(pieces, self.starts, strict=False))
         wanted = [index for index, piece in enumerate(pieces) if len(piece)] or [0]
-        return self.map(getitem, local)[wanted].gather()[np.argsort(order)]
+        return self.picked(local)[wanted].gather()[np.argsort(order)]
 
-    def _needed(self) -> run.Graph:
-        return cull(self.graph, self.keys)[0]
+    def _lined_up(self, arg: Any) -> Any:
+        if isinstance(arg, Blocks) and len(arg) not in (1, len(self)) and arg.n_rows == self.n_rows:
+            return arg.resized(self.sizes)
+        return arg
 
 
 @dataclass(frozen=True, eq=False)
 class Inbox:
-    """An argument of `Blocks.map`: block i gets `[outbox[i] for outbox in outboxes]`."""
+    """An argument of `Blocks.map`: block i gets each `outbox[i]` that is not None, in order."""
 
     outboxes: Blocks
 
     @property
     def graph(self) -> run.Graph:
         return self.outboxes.graph
+
+
+def persisted(*parts: Blocks) -> list[Blocks]:
+    """`persist` for several, in one task graph."""
+    done = Blocks.chain(parts).persist()
+    return [done[span] for span in spans([len(part) for part in parts])]
 
 
 def in_parallel(function: Callable[..., Any], items: Sequence[Any]) -> list[Any]:
@@ -164,13 +185,19 @@ def _new_keys(name: str, count: int) -> list[Any]:
     return [(unique, index) for index in range(count)]
 
 
-def _stretch(sources: list[np.ndarray], starts: np.ndarray, span: slice) -> np.ndarray:
+def _picked_beside(left: Blocks, right: Blocks, rows: Blocks) -> Blocks:
+    return left.picked(rows).map(np.append, right.picked(rows), 1)
+
+
+def _stretch(span: slice, starts: np.ndarray, *sources: Any) -> Any:
+    if isinstance(sources[0], dict):
+        return {name: _stretch(span, starts, *(s[name] for s in sources)) for name in sources[0]}
     placed = zip(sources, starts, strict=True)
     return np.concatenate([rows[max(0, span.start - at) : span.stop - at] for rows, at in placed])
 
 
 def _addressed_to(index: int, outboxes: list[Any]) -> list[Any]:
-    return [outbox[index] for outbox in outboxes]
+    return [outbox[index] for outbox in outboxes if outbox[index] is not None]
 
 
 def _argument(arg: Any, index: int) -> Any:

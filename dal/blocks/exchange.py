@@ -1,8 +1,12 @@
-"""Fetches for each block the rows that it wants from the others."""
+"""Moves rows between blocks."""
+
+from typing import Protocol
 
 import numpy as np
 
-from dal.blocks.collection import Blocks, Inbox
+from dal.blocks.collection import Blocks, Inbox, persisted
+
+Parcel = tuple[np.ndarray, ...]
 
 
 def by_owner(rows: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
@@ -10,6 +14,35 @@ def by_owner(rows: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
     owners = np.searchsorted(starts, rows, side="right") - 1
     order = np.argsort(owners.astype(np.min_scalar_type(len(starts))), kind="stable")
     return np.split(order, np.cumsum(np.bincount(owners, minlength=len(starts) - 1))[:-1])
+
+
+class Mail(Protocol):
+    """Sent outboxes. An outbox has for each receiver a parcel, a tuple of arrays, or None."""
+
+    def inbox(self) -> Inbox | Blocks:
+        """An argument of `Blocks.map`: each receiver's parcels, in the order of their senders."""
+
+    def to(self, receiver: int) -> Blocks:
+        """One receiver's parcel from every sender, in the senders' blocks."""
+
+
+class HeldMail:
+    """Mail that is made when it is read, and stays in the workers' memory."""
+
+    def __init__(self, outboxes: Blocks) -> None:
+        self._outboxes = outboxes
+
+    def inbox(self) -> Inbox:
+        return Inbox(self._outboxes)
+
+    def to(self, receiver: int) -> Blocks:
+        return self._outboxes.field(receiver)
+
+
+def addressed(owners: np.ndarray, starts: np.ndarray, *arrays: np.ndarray) -> list[Parcel | None]:
+    """An outbox: each entry of `arrays` goes to the block that holds its row in `owners`."""
+    parts = by_owner(owners, starts)
+    return [tuple(a.take(part, axis=0) for a in arrays) if len(part) else None for part in parts]
 
 
 class Routes:
@@ -20,11 +53,12 @@ class Routes:
 
     def __init__(self, wanted: Blocks, source: Blocks) -> None:
         requests = wanted.map(_requests, source.starts)
-        self._sends = source.each([None] * len(source)).map(_received, Inbox(requests)).persist()
+        sends = source.each([None] * len(source)).map(_sends, Inbox(requests))
+        self._rows, self._ends = persisted(sends.field(0), sends.field(1))
 
     def fetch(self, values: Blocks) -> Inbox:
         """For each block, a list of pieces that together are its wanted rows of `values`."""
-        return Inbox(values.map(_cut, self._sends))
+        return Inbox(values.picked(self._rows).map(np.split, self._ends))
 
 
 def _requests(rows: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
@@ -32,9 +66,5 @@ def _requests(rows: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
     return [(rows[places] - start).astype(np.int32) for places, start in owned]
 
 
-def _received(_: None, requests: list[np.ndarray]) -> list[np.ndarray]:
-    return requests
-
-
-def _cut(values: np.ndarray, sends: list[np.ndarray]) -> list[np.ndarray]:
-    return [values.take(rows, axis=0) for rows in sends]
+def _sends(_: None, requests: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    return np.concatenate(requests), np.cumsum([len(rows) for rows in requests[:-1]], dtype=int)

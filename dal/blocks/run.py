@@ -15,8 +15,8 @@ from dask.task_spec import DataNode
 from threadpoolctl import ThreadpoolController
 
 from dal import progress
+from dal.blocks.fusion import Graph, fused
 
-Graph = dict[Any, Any]
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 _local_scheduler: ContextVar[Callable[..., Any] | None] = ContextVar("scheduler", default=None)
@@ -86,7 +86,7 @@ def compute(graph: Graph, keys: list[Any]) -> list[Any]:
         progress.report(done, done + sum(len(state[s]) for s in ("ready", "waiting", "running")))
 
     get = _local_scheduler.get() or dask.threaded.get
-    return list(get(graph, keys, callbacks=[(None, None, None, after_task, None)]))
+    return list(get(fused(graph, keys), keys, callbacks=[(None, None, None, after_task, None)]))
 
 
 @one_blas_thread()
@@ -100,7 +100,7 @@ def persist(graph: Graph, keys: list[Any]) -> Graph:
 def _finished(client: Any, graph: Graph, keys: list[Any]) -> list[Any]:
     from distributed import as_completed
 
-    futures = client.get(graph, keys, sync=False)
+    futures = client.get(fused(graph, keys), keys, sync=False)
     for done, future in enumerate(as_completed(futures), start=1):
         if future.status != "finished":
             future.result()

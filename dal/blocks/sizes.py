@@ -1,6 +1,7 @@
 """How much a task or a pass holds at once. Sizes follow from the data, never from the machine."""
 
 from itertools import accumulate, pairwise
+from math import ceil, sqrt
 
 import numpy as np
 
@@ -23,6 +24,15 @@ def even_sizes(count: int, most: int) -> list[int]:
     return [count // parts + (part < count % parts) for part in range(parts)]
 
 
+def shard_sizes(sizes: list[int]) -> list[int]:
+    """The rows in about 2√B runs of these B blocks, for work on a few columns.
+
+    Tasks then stay large, and the number of pairs that exchange rows grows no faster than the rows.
+    """
+    most = ceil(sqrt(len(sizes)) / 2)
+    return [sum(sizes[run]) for run in spans(even_sizes(len(sizes), most))]
+
+
 def spans(sizes: list[int]) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(accumulate(sizes, initial=0))]
 
@@ -32,9 +42,9 @@ def strips(rows: int, columns: int) -> list[slice]:
     return spans(even_sizes(rows, max(256, STRIP_BYTES // (4 * max(1, columns)))))
 
 
-def waves(count: int, floats_each: int) -> list[slice]:
-    """Groups of columns or blocks, each small enough for one pass."""
-    return spans(even_sizes(count, max(1, WAVE_BYTES // (4 * max(1, floats_each)))))
+def waves(count: int, floats_each: int, fewest: int = 1) -> list[slice]:
+    """Groups of columns or blocks, each small enough for one pass, if that leaves it `fewest`."""
+    return spans(even_sizes(count, max(fewest, WAVE_BYTES // (4 * max(1, floats_each)))))
 
 
 def evenly_spaced(count: int, most: int) -> np.ndarray:

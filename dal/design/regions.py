@@ -89,7 +89,7 @@ def in_regions(pool: Region, design: Design, count: Count) -> Found:
         return design(pool)
     nodes = [pool.nodes.part(span) for span in spans(pool.rows.sizes)]
     quotas, rows = _quotas(nodes, pool.n), pool.rows
-    edges = pool.graph.matrix if pool.graph else None
+    edges = pool.graph.inside(rows.sizes) if pool.graph else None
     tasks = rows.map(
         _in_block, rows.each(nodes), rows.each(quotas), edges, pool.radius, design, count
     )

@@ -34,6 +34,13 @@ def even_centres(sample: np.ndarray, count: int, steps: int) -> np.ndarray:
     return centres
 
 
+def neighbourly_order(centres: np.ndarray) -> np.ndarray:
+    """An order in which any run of centres lies close together."""
+    from scipy.cluster.hierarchy import leaves_list, ward
+
+    return leaves_list(ward(centres)) if len(centres) > 2 else np.arange(len(centres))
+
+
 def _halve(rows: np.ndarray) -> np.ndarray:
     """Two centres either side of the median along the rows' longest direction."""
     middle = rows.mean(axis=0)

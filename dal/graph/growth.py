@@ -4,48 +4,52 @@ from operator import getitem
 
 import numpy as np
 
-from dal.blocks import Blocks, Inbox, by_owner
-from dal.graph.borders import border_width, visits
+from dal.blocks import Blocks, Parcel, addressed
+from dal.graph.borders import visits
 from dal.graph.clusters import closest
 from dal.graph.distances import nearest
-from dal.graph.layout import Layout
-from dal.graph.lists import Found, Neighbours, closest_others, merge_lists, node_numbers
+from dal.graph.layout import Layout, node_numbers
+from dal.graph.lists import Neighbours, merge_lists
+from dal.graph.shelf import Post
 
 # An old row can gain a new row as a neighbour if it is among this many nearest to that row.
 REVERSE_RANK = 64
 
 
-def extend_neighbours(
-    neighbours: Blocks, features: Blocks, earlier: Layout, rows: Blocks, layout: Layout, k: int
-) -> Blocks:
-    """The neighbours in `layout`, of all `rows`, from the `neighbours` and `features` in `earlier`.
+def new_nodes(rows: Blocks, earlier: Layout, layout: Layout, width: float) -> Blocks:
+    """Outboxes: a new node visits the old block that it falls in, and those that it lies near."""
+    n_earlier = len(earlier.node_of_row)
+    appended = rows[int(np.searchsorted(rows.starts, n_earlier)) :]
+    nodes = layout.node_of_row[n_earlier:]
+    fresh = appended.split(layout.first_row[nodes] == np.arange(n_earlier, rows.n_rows))
+    numbers = appended.split(nodes).map(getitem, fresh)
+    return appended.map(getitem, fresh).map(_send, numbers, earlier.centres, width)
 
-    Each new node visits the old block that it falls in and those whose border it lies near.
-    """
-    renumbered = layout.node_of_row[earlier.first_row]
-    width = border_width(features, earlier.centres, k, both_travel=False)
-    fresh = np.zeros(rows.n_rows, bool)
-    fresh[layout.first_row] = True
-    fresh[: len(earlier.node_of_row)] = False
-    appended = np.flatnonzero(rows.starts[1:] > len(earlier.node_of_row)).tolist()
-    chosen = rows.split(fresh)[appended]
-    fresh_nodes = rows.split(layout.node_of_row)[appended].map(getitem, chosen)
-    visitors = rows[appended].map(getitem, chosen).map(_send, fresh_nodes, earlier.centres, width)
-    own = node_numbers(layout.sizes.tolist())
-    renumbering = Blocks.of([renumbered])
-    found = features.map(
-        _search, features.split(renumbered), neighbours, renumbering, Inbox(visitors), own.starts
-    )
-    return own.map(_merge, Inbox(found), k)
+
+def extend_neighbours(
+    neighbours: Blocks,
+    features: Blocks,
+    arrivals: Blocks,
+    earlier: Layout,
+    layout: Layout,
+    k: int,
+    post: Post,
+) -> Blocks:
+    """The neighbours in `layout`, from the `neighbours` and `features` in `earlier`."""
+    renumbered, own = layout.node_of_row[earlier.first_row], node_numbers(layout.sizes.tolist())
+    visitors = post(arrivals, 3 * arrivals.n_rows * layout.centres.shape[1]).inbox()
+    nodes, renumbering = features.split(renumbered), Blocks.of([renumbered])
+    found = features.map(_search, nodes, neighbours, renumbering, visitors, own.starts)
+    return own.map(_merge, post(found, layout.n_nodes * 5 * k).inbox(), k)
 
 
 def _send(
     rows: np.ndarray, nodes: np.ndarray, centres: np.ndarray, width: float
-) -> list[tuple[np.ndarray, np.ndarray]]:
+) -> list[Parcel | None]:
     home = closest(rows, centres)
     guests = enumerate(visits(rows, home, centres, width))
     everyone = [np.union1d(np.flatnonzero(home == block), chosen) for block, chosen in guests]
-    return [(rows[chosen], nodes[chosen]) for chosen in everyone]
+    return [(rows[chosen], nodes[chosen]) if len(chosen) else None for chosen in everyone]
 
 
 def _search(
@@ -53,31 +57,25 @@ def _search(
     nodes: np.ndarray,
     neighbours: Neighbours,
     renumbered: np.ndarray,
-    visitors: list[tuple[np.ndarray, np.ndarray]],
+    visitors: list[Parcel],
     starts: np.ndarray,
-) -> list[list[Found]]:
+) -> list[Parcel | None]:
     """Lists for an old block's rows and for its visitors, addressed to their new blocks."""
-    index, distance = renumbered[neighbours["index"]], neighbours["distance"].copy()
-    guests, guest_nodes = map(np.concatenate, zip(*visitors, strict=True))
+    index, distance = renumbered[neighbours["index"]], neighbours["distance"]
     lists, k = [(nodes, index, distance)], index.shape[1]
-    if len(guests):
-        near, squares = nearest(guests, np.concatenate([rows, guests]), REVERSE_RANK)
-        everyone = np.concatenate([nodes, guest_nodes])
-        lists.append((guest_nodes, everyone[near[:, : k + 1]], np.sqrt(squares[:, : k + 1])))
-        radii = np.append(distance[:, -1], np.zeros(len(guests)))
-        gainers = np.unique(near[np.sqrt(squares) < radii[near]])
-        near, squares = nearest(rows[gainers], guests, k)
-        candidates = np.hstack([index[gainers], guest_nodes[near]])
-        lengths = np.hstack([distance[gainers], np.sqrt(squares)])
-        index[gainers], distance[gainers] = closest_others(
-            nodes[gainers], candidates, lengths, k
-        ).values()
-    addressed = [
-        [(owners[part], found[part], lengths[part]) for part in by_owner(owners, starts)]
-        for owners, found, lengths in lists
-    ]
-    return [list(parts) for parts in zip(*addressed, strict=True)]
+    if visitors:
+        guests, guest_nodes = map(np.concatenate, zip(*visitors, strict=True))
+        near, squares = nearest(guests, rows, REVERSE_RANK)
+        lengths = np.sqrt(squares)
+        lists.append((guest_nodes, nodes[near[:, :k]], lengths[:, :k]))
+        gained = np.nonzero(lengths < distance[near, -1])
+        lists.append((nodes[near[gained]], guest_nodes[gained[0], None], lengths[gained][:, None]))
+        near, squares = nearest(guests, guests, k + 1)
+        lists.append((guest_nodes, guest_nodes[near], np.sqrt(squares)))
+    outboxes = [addressed(found[0], starts, *found) for found in lists]
+    return [sum(filter(None, parcels), ()) or None for parcels in zip(*outboxes, strict=True)]
 
 
-def _merge(nodes: np.ndarray, inbox: list[list[Found]], k: int) -> Neighbours:
-    return merge_lists(nodes, [found for lists in inbox for found in lists], k)
+def _merge(nodes: np.ndarray, inbox: list[Parcel], k: int) -> Neighbours:
+    lists = [parcel[start : start + 3] for parcel in inbox for start in range(0, len(parcel), 3)]
+    return merge_lists(nodes, lists, k)

@@ -1,6 +1,5 @@
 """Merges exact copies into nodes, and orders the nodes so that a block holds near neighbours."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,15 +7,16 @@ import numba
 import numpy as np
 import pandas as pd
 
-from dal.blocks import Blocks, Routes, block_rows, even_sizes, evenly_spaced, spans, waves
-from dal.graph.clusters import closest, even_centres
+from dal.blocks import Blocks, Parcel, addressed, block_rows, even_sizes, evenly_spaced, spans
+from dal.graph.clusters import closest, even_centres, neighbourly_order
+from dal.graph.shelf import Post
 
 SMALLEST_BLOCK = 8192
 # A middling pool is cut into this many blocks, so that it too keeps several cores busy.
 FEWEST_BLOCKS = 8
 LEAF_ROWS = 1024
 SAMPLE_PER_BLOCK = 2048
-SAMPLE_FLOATS = 64 << 20
+SAMPLE_FLOATS = 24 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,13 +84,21 @@ def grow(earlier: Layout, rows: Blocks) -> Layout:
     )
 
 
-def in_partition_order(rows: Blocks, layout: Layout) -> Iterator[Blocks]:
-    """The nodes' features, as many blocks at a time as may be in memory."""
-    positions = Blocks.of([layout.first_row[span] for span in spans(layout.sizes.tolist())])
-    # No iterate is held beside these rows, so a wave may be twice the usual size.
-    for wave in waves(len(positions), int(layout.sizes.mean()) * layout.centres.shape[1] // 2):
-        routes = Routes(positions[wave].map(np.sort), rows)
-        yield positions[wave].map(_arrange, routes.fetch(rows))
+def in_partition_order(rows: Blocks, layout: Layout, post: Post) -> Blocks:
+    """The nodes' features."""
+    nodes = np.full(rows.n_rows, -1, np.int32)
+    nodes[layout.first_row] = np.arange(layout.n_nodes)
+    own = node_numbers(layout.sizes.tolist())
+    outboxes = rows.map(_send_home, rows.split(nodes), own.starts)
+    return own.map(_arrange, post(outboxes, layout.n_nodes * layout.centres.shape[1]).inbox())
+
+
+def node_numbers(sizes: list[int]) -> Blocks:
+    return Blocks.load(_numbers, spans(sizes), sizes)
+
+
+def _numbers(span: slice) -> np.ndarray:
+    return np.arange(span.start, span.stop, dtype=np.int32)
 
 
 def _block_nodes(n_nodes: int, n_columns: int) -> int:
@@ -118,6 +126,7 @@ def _hierarchy(
     wanted = max(32 * n_blocks, min(SAMPLE_PER_BLOCK * n_blocks, SAMPLE_FLOATS // n_columns))
     sample = rows.take(distinct[evenly_spaced(len(distinct), wanted)])
     centres = even_centres(sample, n_blocks, steps=10)
+    centres = centres[neighbourly_order(centres)]
     member = closest(sample, centres)
     members = Blocks.of([sample[member == block] for block in np.unique(member)])
     per_leaf = max(8.0, LEAF_ROWS * len(sample) / len(distinct))
@@ -136,11 +145,17 @@ def _assign(rows: np.ndarray, centres: np.ndarray, leaf_centres: list[np.ndarray
     return np.stack([cluster, leaf], axis=1)
 
 
-def _arrange(positions: np.ndarray, pieces: list[np.ndarray]) -> np.ndarray:
-    arranged = np.empty((len(positions), pieces[0].shape[1]), np.float32)
-    places = np.argsort(positions)
-    for span, piece in zip(spans([len(piece) for piece in pieces]), pieces, strict=True):
-        arranged[places[span]] = piece
+def _send_home(rows: np.ndarray, nodes: np.ndarray, starts: np.ndarray) -> list[Parcel | None]:
+    first = nodes >= 0
+    if not first.all():
+        rows, nodes = rows[first], nodes[first]
+    return addressed(nodes, starts, nodes, rows)
+
+
+def _arrange(nodes: np.ndarray, parcels: list[Parcel]) -> np.ndarray:
+    arranged = np.empty((len(nodes), parcels[0][1].shape[1]), np.float32)
+    for numbers, rows in parcels:
+        arranged[numbers - nodes[0]] = rows
     return arranged
 
 

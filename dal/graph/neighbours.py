@@ -10,10 +10,12 @@ from contextlib import nullcontext
 import numba
 import numpy as np
 
-from dal.blocks import Blocks, Inbox, spans
-from dal.graph.borders import border_width, visits
+from dal.blocks import Blocks, Parcel, addressed
+from dal.graph.borders import visits
 from dal.graph.distances import nearest
-from dal.graph.lists import Found, Neighbours, closest_others, merge_lists, node_numbers
+from dal.graph.layout import node_numbers
+from dal.graph.lists import Neighbours, merge_lists
+from dal.graph.shelf import Post
 
 # Up to this many multiplications, comparing all pairs is about as quick as loading pynndescent.
 EXACT_WORK = 3e11
@@ -25,47 +27,41 @@ def is_small(n_nodes: int, n_columns: int) -> bool:
     return n_nodes**2 * (n_columns + 32) <= EXACT_WORK
 
 
-def find_neighbours(features: Blocks, centres: np.ndarray, k: int) -> Blocks:
-    k = min(k, features.n_rows - 1)
-    own = node_numbers(features.sizes)
-    if is_small(features.n_rows, centres.shape[1]):
-        return features.map(_exact, own, Inbox(features.map(_to_everyone, len(features))), k)
-    numbers = features.each(range(len(features)))
-    width = border_width(features, centres, k, both_travel=True)
-    travellers = features.map(visits, numbers, centres, width).persist()
-    visitors = Inbox(features.map(_send_rows, own, travellers))
-    found = features.map(_descend, own, numbers, visitors, k)
-    return own.map(merge_lists, Inbox(found), k)
+def exact_neighbours(features: Blocks, k: int) -> Blocks:
+    pool = features.resized([features.n_rows])
+    return features.map(_exact, node_numbers(features.sizes), pool, min(k, features.n_rows - 1))
 
 
-def _to_everyone(rows: np.ndarray, n_blocks: int) -> list[np.ndarray]:
-    return [rows] * n_blocks
+def find_neighbours(
+    features: Blocks, centres: np.ndarray, width: float, k: int, post: Post
+) -> Blocks:
+    own, numbers = node_numbers(features.sizes), features.each(range(len(features)))
+    travellers = features.map(_send_rows, own, numbers, centres, width)
+    visitors = post(travellers, features.n_rows * centres.shape[1]).inbox()
+    found = features.map(_descend, own, visitors, features.starts, k)
+    return own.map(merge_lists, post(found, features.n_rows * 5 * k).inbox(), k)
 
 
-def _exact(rows: np.ndarray, nodes: np.ndarray, pool: list[np.ndarray], k: int) -> Neighbours:
-    index, squares = nearest(rows, np.concatenate(pool), k + 1)
-    return closest_others(nodes, index, np.sqrt(squares), k)
+def _exact(rows: np.ndarray, nodes: np.ndarray, pool: np.ndarray, k: int) -> Neighbours:
+    index, squares = nearest(rows, pool, k + 1)
+    return merge_lists(nodes, [(nodes, index, np.sqrt(squares))], k)
 
 
 def _send_rows(
-    rows: np.ndarray, nodes: np.ndarray, travellers: list[np.ndarray]
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    return [(rows[chosen], nodes[chosen]) for chosen in travellers]
+    rows: np.ndarray, nodes: np.ndarray, block: int, centres: np.ndarray, width: float
+) -> list[Parcel | None]:
+    travellers = visits(rows, block, centres, width)
+    return [(rows[chosen], nodes[chosen]) if len(chosen) else None for chosen in travellers]
 
 
 def _descend(
-    rows: np.ndarray,
-    nodes: np.ndarray,
-    block: int,
-    visitors: list[tuple[np.ndarray, np.ndarray]],
-    k: int,
-) -> list[Found]:
+    rows: np.ndarray, nodes: np.ndarray, visitors: list[Parcel], starts: np.ndarray, k: int
+) -> list[Parcel | None]:
     """Search one partition, and address each row's list to the row's own block."""
-    groups = [*visitors[:block], (rows, nodes), *visitors[block + 1 :]]
-    rows, nodes = (np.concatenate(part) for part in zip(*groups, strict=True))
+    rows, nodes = map(np.concatenate, zip((rows, nodes), *visitors, strict=True))
     index, distance = _nn_descent(rows, k + 1)
     index = np.where(index < 0, -1, nodes[index]).astype(np.int32)
-    return [(nodes[s], index[s], distance[s]) for s in spans([len(g[1]) for g in groups])]
+    return addressed(nodes, starts, nodes, index, distance)
 
 
 def _nn_descent(rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

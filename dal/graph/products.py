@@ -1,4 +1,4 @@
-"""The product of one block of L + diag(leak) with a few float32 columns."""
+"""Products of one block of W, or of L + diag(leak), with a few columns."""
 
 from typing import Any
 
@@ -9,6 +9,17 @@ from numba.extending import intrinsic
 from scipy import sparse
 
 LANES = 16
+
+
+def weighted_sums(
+    matrix: sparse.csr_array, own: np.ndarray, outside: list[np.ndarray]
+) -> np.ndarray:
+    """Σⱼ Wᵢⱼ xⱼ."""
+    if own.ndim != 2 or not own.dtype == matrix.dtype == np.float32:
+        return matrix @ np.concatenate([own, *outside])
+    out = np.empty(own.shape, np.float32)
+    _sum(matrix.indptr, matrix.indices, matrix.data, _flat(own, outside), out)
+    return out
 
 
 def laplacian_product(
@@ -22,12 +33,15 @@ def laplacian_product(
 
     Differences lose no digits where x is nearly constant, as a harmonic function is.
     """
-    # Rows are read LANES values at a time, so the last one needs padding.
-    pieces = [piece.ravel() for piece in (own, *outside, np.zeros(LANES))]
     out = np.zeros(own.shape, np.float32)
-    flat = np.concatenate(pieces, dtype=np.float32)
-    _multiply(matrix.indptr, matrix.indices, matrix.data, flat, leak, free, out)
+    _multiply(matrix.indptr, matrix.indices, matrix.data, _flat(own, outside), leak, free, out)
     return out
+
+
+def _flat(own: np.ndarray, outside: list[np.ndarray]) -> np.ndarray:
+    """Rows are read LANES values at a time, so the last one is followed by that many zeros."""
+    pieces = [piece.ravel() for piece in (own, *outside, np.zeros(LANES))]
+    return np.concatenate(pieces, dtype=np.float32)
 
 
 @intrinsic
@@ -53,6 +67,21 @@ def _add_difference(
         builder.store(summed, at(0, zero), align=4)
 
     return numba.void(total, numba.float32, flat, numba.intp, numba.intp), generate
+
+
+@numba.njit(nogil=True, cache=True)
+def _sum(
+    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, flat: np.ndarray, out: np.ndarray
+) -> None:
+    width, total, zeros = out.shape[1], np.empty(LANES, np.float32), len(flat) - LANES
+    for row in range(len(out)):
+        for start in range(0, width, LANES):
+            total[:] = 0
+            for edge in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                _add_difference(total, data[edge], flat, indices[edge] * width + start, zeros)  # type: ignore[call-arg]
+            target = out[row, start : start + LANES]
+            for lane in range(len(target)):
+                target[lane] = total[lane]
 
 
 @numba.njit(nogil=True, cache=True)

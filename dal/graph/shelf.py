@@ -1,12 +1,16 @@
 """Where derived arrays are kept between their uses."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 import numpy as np
 
-from dal.blocks import Blocks
+from dal.blocks import Blocks, HeldMail, Mail
 
 Arrays = dict[str, np.ndarray]
+# Sends outboxes that hold about this many floats in all.
+Post = Callable[[Blocks, int], Mail]
+Build = Callable[[Post], AbstractContextManager[Blocks]]
 # Blocks of up to this many floats in all are held in memory instead of being read for each pass.
 HELD_FLOATS = 160 << 20
 
@@ -24,13 +28,18 @@ class Shelf:
     def has(self, name: str) -> bool:
         return False
 
-    def blocks(self, name: str, build: Callable[[], Iterable[Blocks]]) -> Blocks:
-        """The blocks that `build` yields, a wave at a time. Each is an array or a dict of them."""
-        return Blocks.chain([wave.persist() for wave in build()])
+    def blocks(self, name: str, build: Build) -> Blocks:
+        """The blocks that `build` gives, each an array or a dict of them."""
+        with build(held_mail) as blocks:
+            return blocks.persist()
 
     def arrays(self, name: str, build: Callable[[], Arrays]) -> Arrays:
         """A few scalars a row, on the driver."""
         return build()
+
+
+def held_mail(outboxes: Blocks, floats: int) -> Mail:
+    return HeldMail(outboxes)
 
 
 def fits_in_memory(blocks: Blocks, n_columns: int) -> bool:

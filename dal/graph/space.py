@@ -1,18 +1,19 @@
 """Everything that follows from a pool's rows alone. Each part is built when first used."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from contextlib import contextmanager
+from functools import cached_property
 
 import numpy as np
 
-from dal.blocks import Blocks, waves
-from dal.graph.distances import squared_norms
-from dal.graph.growth import extend_neighbours
+from dal.blocks import Blocks
+from dal.graph.borders import Widths, border_widths
+from dal.graph.growth import extend_neighbours, new_nodes
 from dal.graph.layout import Layout, grow, in_partition_order, lay_out
-from dal.graph.neighbours import find_neighbours, is_small
+from dal.graph.neighbours import exact_neighbours, find_neighbours, is_small
 from dal.graph.scaling import Scaling
-from dal.graph.shelf import Arrays, Shelf, held
-from dal.graph.smoothing import STEPS, smooth
+from dal.graph.shelf import Arrays, Post, Shelf, held
+from dal.graph.smoothing import STEPS, column_groups, smooth_features
 from dal.graph.weights import Graph, HeatWeights, symmetrise
 from dal.progress import stage
 
@@ -56,13 +57,17 @@ class Space:
     @cached_property
     def features(self) -> Blocks:
         """X: the nodes' scaled rows, of unit median length."""
+        return held(self._stored_features, self.n_columns)
 
-        def build() -> Iterator[Blocks]:
+    @cached_property
+    def _stored_features(self) -> Blocks:
+        @contextmanager
+        def build(post: Post) -> Iterator[Blocks]:
             layout = self.layout
             with stage("Ordering the rows", passes=2):
-                yield from in_partition_order(self.rows, layout)
+                yield in_partition_order(self.rows, layout, post)
 
-        return held(self.shelf.blocks("features", build), self.n_columns)
+        return self.shelf.blocks("features", build)
 
     @cached_property
     def neighbours(self) -> Blocks:
@@ -73,26 +78,53 @@ class Space:
         """Whether they are on the shelf already."""
         return self._pool_shelf.has("layout") and self.shelf.has(f"neighbours-{self.n_neighbors}")
 
-    def _search(self) -> Iterator[Blocks]:
-        old, layout, k = self._earlier, self.layout, self.n_neighbors
-        exact = is_small(layout.n_nodes, self.n_columns)
-        if old and not exact and layout.n_nodes <= MOST_GROWTH * old.layout.n_nodes:
+    @contextmanager
+    def _search(self, post: Post) -> Iterator[Blocks]:
+        old, layout, k = self._extended, self.layout, self.n_neighbors
+        if is_small(layout.n_nodes, self.n_columns):
+            features = self.features
+            with stage("Finding neighbours"):
+                yield exact_neighbours(features, k)
+        elif old:
             with stage("Extending the graph", passes=3):
-                yield extend_neighbours(
-                    old.neighbours, old.features, old.layout, self.rows, layout, k
-                )
-            return
-        features = self.features
-        note = "" if exact else " (the first run on a machine compiles for a minute or two)"
-        with stage(f"Finding neighbours{note}", passes=1 if exact else 3):
-            yield find_neighbours(features, layout.centres, k)
+                arrivals = new_nodes(self.rows, old.layout, layout, self._borders.one_way)
+                known = old.neighbours, old._stored_features
+                yield extend_neighbours(*known, arrivals, old.layout, layout, k, post)
+        else:
+            features = self.features
+            note = "the first run on a machine compiles for a minute or two"
+            with stage(f"Finding neighbours ({note})", passes=5):
+                yield find_neighbours(features, layout.centres, self._borders.both_ways, k, post)
+
+    @property
+    def _extended(self) -> "Space | None":
+        old = self._earlier
+        return old if old and self.layout.n_nodes <= MOST_GROWTH * old.layout.n_nodes else None
+
+    @cached_property
+    def _borders(self) -> Widths:
+        def build() -> Arrays:
+            if old := self._extended:
+                return {"widths": np.array(old._borders)}
+            widths = border_widths(self.features, self.layout.centres, self.n_neighbors)
+            return {"widths": np.array(widths)}
+
+        return Widths(*self.shelf.arrays(f"borders-{self.n_neighbors}", build)["widths"].tolist())
+
+    @cached_property
+    def weighting(self) -> HeatWeights:
+        def build() -> Arrays:
+            return {"lengths": np.array(HeatWeights.of(self.neighbours), np.float32)}
+
+        return HeatWeights(*self.shelf.arrays(f"weighting-{self.n_neighbors}", build)["lengths"])
 
     @cached_property
     def graph(self) -> Graph:
-        def build() -> Iterator[Blocks]:
-            neighbours = self.neighbours.persist()
-            with stage("Weighting the graph", passes=2):
-                yield symmetrise(neighbours, HeatWeights(neighbours))
+        @contextmanager
+        def build(post: Post) -> Iterator[Blocks]:
+            neighbours = self.neighbours
+            with stage("Weighting the graph", passes=3):
+                yield symmetrise(neighbours, self.weighting)
 
         return Graph(self.shelf.blocks(f"weights-{self.n_neighbors}", build))
 
@@ -106,39 +138,16 @@ class Space:
     def smoothed(self) -> Blocks:
         """S: the features smoothed along the graph, of unit median length."""
 
-        def build(columns: slice) -> Iterator[Blocks]:
+        @contextmanager
+        def build(post: Post) -> Iterator[Blocks]:
             graph, features = self.graph, self.features
-            with stage(f"Smoothing columns {columns.start + 1} to {columns.stop}", STEPS + 2):
-                yield smooth(graph, features.map(_columns, columns))
+            groups = column_groups(features.n_rows, self.n_columns)
+            with stage("Smoothing the features", (STEPS + 2) * len(groups) + 3):
+                yield smooth_features(graph, features, self.n_columns, post)
 
-        name = f"smoothed-{self.n_neighbors}"
-        first, *rest = (
-            self.shelf.blocks(f"{name}-{columns.start}-{columns.stop}", partial(build, columns))
-            for columns in waves(self.n_columns, self.layout.n_nodes)
-        )
-
-        def measure() -> Arrays:
-            squares = first.map(_squared_lengths, *rest).gather()
-            return {"length": np.sqrt([np.median(squares[squares > 0]) if squares.any() else 1])}
-
-        length = float(self.shelf.arrays(f"{name}-length", measure)["length"][0])
-        return held(first.map(partial(_side_by_side, 1 / length), *rest), self.n_columns)
+        return held(self.shelf.blocks(f"smoothed-{self.n_neighbors}", build), self.n_columns)
 
     @property
     def joined(self) -> Blocks:
         """[X, S], made anew in each pass."""
-        return self.features.map(partial(_side_by_side, 1.0), self.smoothed)
-
-
-def _columns(rows: np.ndarray, columns: slice) -> np.ndarray:
-    return np.ascontiguousarray(rows[:, columns])
-
-
-def _squared_lengths(*groups: np.ndarray) -> np.ndarray:
-    return np.sum([squared_norms(group) for group in groups], axis=0)
-
-
-def _side_by_side(factor: float, *groups: np.ndarray) -> np.ndarray:
-    joined = np.hstack(groups)
-    joined *= factor
-    return joined
+        return self.features.beside(self.smoothed)

@@ -1,14 +1,15 @@
 """The symmetric weight matrix W in row blocks, and products with it."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from dal.blocks import Blocks, Inbox, Routes, by_owner
+from dal.blocks import Blocks, Inbox, Parcel, Routes, addressed, persisted, shard_sizes
 from dal.graph.lists import Neighbours
+from dal.graph.products import weighted_sums
 
 Edges = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, columns, weights
 # A CSR block (`data`, `indices`, `indptr`). Its columns are its own rows, then its `outside` rows.
@@ -17,13 +18,17 @@ Stored = dict[str, np.ndarray]
 Weighting = Callable[[np.ndarray], np.ndarray]
 
 
-class HeatWeights:
+class HeatWeights(NamedTuple):
     """exp(-4 d² / d_k²), where d_k is the distance to the row's last neighbour."""
 
-    def __init__(self, neighbours: Blocks) -> None:
+    floor: np.float32
+    reach: np.float32
+
+    @classmethod
+    def of(cls, neighbours: Blocks) -> "HeatWeights":
         radii = neighbours.field("distance").map(_radii).gather()
         typical, wide = np.quantile(radii[radii > 0], [0.5, 0.9]) if radii.any() else (1.0, 1.0)
-        self.floor, self.reach = np.float32(1e-3 * typical), np.float32(10 * wide)
+        return cls(np.float32(1e-3 * typical), np.float32(10 * wide))
 
     def __call__(self, distance: np.ndarray) -> np.ndarray:
         radii = np.maximum(_radii(distance), self.floor)[:, None]
@@ -45,34 +50,46 @@ class OneWidthWeights:
 
 
 def symmetrise(neighbours: Blocks, weighting: Weighting, union: bool = False) -> Blocks:
-    """The blocks of (A + A′) / 2, where row i of A has the weights of node i's neighbours.
+    """The shards of (A + A′) / 2, where row i of A has the weights of node i's neighbours.
 
     With `union`, an edge has its whole weight even if only one of its ends lists it.
     """
-    starts = neighbours.each(neighbours.starts[:-1])
-    edges = neighbours.map(_edges, starts, weighting)
-    mirrored = Inbox(edges.map(_mirror, neighbours.starts))
-    return edges.map(_assemble, mirrored, starts, neighbours.each(neighbours.sizes), union)
+    neighbours = neighbours.resized(shard_sizes(neighbours.sizes))
+    starts, shards = neighbours.starts, neighbours.each(range(len(neighbours)))
+    # Persisted, or every shard's neighbours would wait in memory for the last to be mirrored.
+    mirrored = Inbox(neighbours.map(_mirror, shards, starts, weighting).persist())
+    return neighbours.map(_assemble, mirrored, shards, starts, weighting, union)
 
 
 class Graph:
-    """Holds W where its blocks were computed. A product exchanges only the outside rows."""
+    """Holds W where its blocks were computed. A product exchanges only the outside rows.
+
+    Its blocks are shards: each is a run of the blocks of the features.
+    """
 
     def __init__(self, stored: Blocks) -> None:
-        stored = stored.persist()
-        self.matrix = stored.map(_as_matrix).persist()
-        self.outside = stored.field("outside").persist()
-        # As a column. A node with no edge has degree 1, so that dividing by it is safe.
-        self.degrees = self.matrix.map(_degrees).persist()
+        matrix = stored.map(_as_matrix)
+        # Degrees are a column. A node with no edge has degree 1, so that dividing by it is safe.
+        parts = matrix, stored.field("outside"), matrix.map(_degrees)
+        self.matrix, self.outside, self.degrees = persisted(*parts)
         self._routes = Routes(self.outside, stored)
 
     def product(self, values: Blocks, then: Callable[..., Any] | None = None, *args: Any) -> Blocks:
         """W values; or `then(W values, *args)` on each block, in the same task."""
+        values = values.resized(self.matrix.sizes)
         return self.matrix.map(_product, values, self.fetch(values), then, *args)
 
     def fetch(self, values: Blocks) -> Inbox:
         """For each block, the pieces that together are its outside rows of `values`."""
-        return self._routes.fetch(values)
+        return self._routes.fetch(values.resized(self.matrix.sizes))
+
+    def inside(self, sizes: list[int]) -> Blocks:
+        """For blocks of these sizes, each within one shard: the square of W among its own rows."""
+        starts, firsts = self.matrix.starts, np.cumsum([0, *sizes[:-1]])
+        shards = np.searchsorted(starts, firsts, side="right") - 1
+        offsets = (firsts - starts[shards]).tolist()
+        own = Blocks.of([slice(at, at + n) for at, n in zip(offsets, sizes, strict=True)], sizes)
+        return own.map(_square, self.matrix[shards.tolist()])
 
     def components(self) -> np.ndarray:
         """For each node, the number of its connected component."""
@@ -101,13 +118,28 @@ def _edges(neighbours: Neighbours, start: int, weighting: Weighting) -> Edges:
     return rows, neighbours["index"][real], halves
 
 
-def _mirror(edges: Edges, starts: np.ndarray) -> list[Edges]:
-    rows, columns, weights = edges
-    return [(columns[part], rows[part], weights[part]) for part in by_owner(columns, starts)]
+def _mirror(
+    neighbours: Neighbours, shard: int, starts: np.ndarray, weighting: Weighting
+) -> list[Parcel | None]:
+    """The edges that leave a shard, turned round."""
+    rows, columns, weights = _edges(neighbours, starts[shard], weighting)
+    away = np.flatnonzero((columns < starts[shard]) | (columns >= starts[shard + 1]))
+    return addressed(columns[away], starts, columns[away], rows[away], weights[away])
 
 
-def _assemble(edges: Edges, mirrored: list[Edges], start: int, size: int, union: bool) -> Stored:
-    rows, columns, weights = (np.concatenate(part) for part in zip(edges, *mirrored, strict=True))
+def _assemble(
+    neighbours: Neighbours,
+    mirrored: list[Parcel],
+    shard: int,
+    starts: np.ndarray,
+    weighting: Weighting,
+    union: bool,
+) -> Stored:
+    start, size = int(starts[shard]), len(neighbours["index"])
+    rows, columns, weights = edges = _edges(neighbours, start, weighting)
+    own = (columns >= start) & (columns < start + size)
+    turned = columns[own], rows[own], weights[own]
+    rows, columns, weights = map(np.concatenate, zip(edges, turned, *mirrored, strict=True))
     away = (columns < start) | (columns >= start + size)
     outside, places = np.unique(columns[away], return_inverse=True)
     columns -= start
@@ -131,6 +163,10 @@ def _as_matrix(stored: Stored) -> sparse.csr_array:
     return sparse.csr_array(parts, shape=(size, size + len(stored["outside"])))
 
 
+def _square(rows: slice, matrix: sparse.csr_array) -> sparse.csr_array:
+    return matrix[rows, rows]
+
+
 def _degrees(matrix: sparse.csr_array) -> np.ndarray:
     sums = matrix.sum(axis=1)[:, None]
     return np.where(sums > 0, sums, np.float32(1))
@@ -143,7 +179,7 @@ def _product(
     then: Callable[..., Any] | None,
     *args: Any,
 ) -> Any:
-    result = matrix @ np.concatenate([own, *outside])
+    result = weighted_sums(matrix, own, outside)
     return then(result, *args) if then else result
 
 

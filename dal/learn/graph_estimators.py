@@ -8,7 +8,6 @@ from scipy import sparse
 from dal.blocks import Blocks
 from dal.errors import DalError
 from dal.graph import Space, nearest
-from dal.graph.weights import HeatWeights
 from dal.kernels import check_positive
 from dal.kernels.arguments import check_whole
 from dal.learn.auto import fit_auto
@@ -29,7 +28,7 @@ class _OnGraph(SemiSupervised):
         scores /= np.maximum(scores.sum(axis=1, keepdims=True), 1e-37)
         self._shares = labelled.clamp(scores, slice(0, labelled.n_classes))
         self._nodes, self._node_of_row = space.features.gather(), space.layout.node_of_row
-        self._weighting = HeatWeights(space.neighbours)
+        self._weighting = space.weighting
         return np.where(scores.any(axis=1), scores.argmax(axis=1), -1)
 
     @property

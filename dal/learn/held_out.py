@@ -6,7 +6,6 @@ import numpy as np
 
 from dal.blocks import Blocks
 from dal.graph import Space
-from dal.graph.weights import HeatWeights
 from dal.learn.learner import Learner, fit_learner, with_sample
 from dal.learn.scores import Labelled, folds
 
@@ -55,9 +54,8 @@ def _around(space: Space, nodes: np.ndarray, like: Learner | None) -> tuple[np.n
     """Each node and its neighbours, with their weights in one step of propagation."""
     if like is None:
         return nodes[:, None], np.ones((len(nodes), 1), np.float32)
-    neighbours = space.neighbours.persist()
-    index, distance = (neighbours.field(name).take(nodes) for name in ("index", "distance"))
-    weights = HeatWeights(neighbours)(distance)
+    index, distance = (space.neighbours.field(name).take(nodes) for name in ("index", "distance"))
+    weights = space.weighting(distance)
     weights = np.c_[(like.tau + 0.2) * weights.sum(axis=1) + 1e-30, weights]
     return np.c_[nodes, index], weights / weights.sum(axis=1, keepdims=True)
 

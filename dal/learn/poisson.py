@@ -5,7 +5,7 @@ from scipy import sparse
 
 from dal.blocks import Blocks
 from dal.graph import Graph, Space
-from dal.graph.weights import HeatWeights, symmetrise
+from dal.graph.weights import symmetrise
 from dal.learn.harmonic import tolerance, unreached
 from dal.learn.propagation import MAX_STEPS, Field
 from dal.learn.scores import Guesses, Labelled, Scores, guess_in_groups
@@ -66,13 +66,11 @@ class PoissonEquation:
 
 def _with_labels_attached(space: Space, labelled: Labelled) -> Graph:
     """A wild row's edges fade, and a label there would make a spike that drowns all the others."""
-    neighbours = space.neighbours.persist()
-    weighting, lengths = HeatWeights(neighbours), neighbours.field("distance").take(labelled.nodes)
+    weighting, lengths = space.weighting, space.neighbours.field("distance").take(labelled.nodes)
     longest = lengths.max(initial=0, where=np.isfinite(lengths))
     if longest <= weighting.reach:
         return space.graph
-    weighting.reach = longest
-    return Graph(symmetrise(neighbours, weighting))
+    return Graph(symmetrise(space.neighbours, weighting._replace(reach=longest)))
 
 
 def _sources(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dal.blocks import Blocks
+from dal.blocks import Blocks, persisted
 from dal.graph import Graph
 from dal.graph.coarsening import coarsen
 from dal.graph.products import laplacian_product
@@ -34,9 +34,9 @@ class Field:
     """
 
     def __init__(self, graph: Graph, held: np.ndarray, tau: float | np.ndarray = 0.0) -> None:
-        self.graph, self.free = graph, graph.degrees.split(~held).persist()
+        self.graph, self.free = graph, graph.degrees.split(~held)
         taus = self.free.split(tau) if isinstance(tau, np.ndarray) else tau
-        self._leak = graph.degrees.map(_leak, taus).persist()
+        self.free, self._leak = persisted(self.free, graph.degrees.map(_leak, taus))
         weights = graph.degrees.map(_inverse_diagonal, self._leak, self.free)
         if isinstance(tau, np.ndarray) or tau < QUICK_TAU:
             groups, inverse = coarsen(graph, self.free, self._leak)
@@ -48,7 +48,7 @@ class Field:
         """A⁻¹ rhs, in float32. It is zero on the held nodes, where `rhs` is ignored."""
         return conjugate_gradients(
             lambda values: self._product(values, self._leak),
-            rhs.map(_on_free, self.free),
+            rhs.resized(self.free.sizes).map(_on_free, self.free),
             tol=tol,
             max_steps=max_steps,
             preconditioner=self.preconditioner,
@@ -56,7 +56,7 @@ class Field:
 
     def mean(self, prior: Blocks, tol: float, max_steps: int = MAX_STEPS) -> Solution:
         """F with A F = τD F₀ on the free nodes and F = F₀ on the held: F₀ - A⁻¹ L F₀."""
-        prior = prior.persist()
+        prior = prior.resized(self.free.sizes).persist()
         solution = self.solve(self._product(prior, self._leak.map(np.zeros_like)), tol, max_steps)
         return replace(solution, last_iterate=prior.map(np.subtract, solution.last_iterate))
 

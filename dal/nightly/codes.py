@@ -4,6 +4,7 @@ import errno
 from collections.abc import Iterator
 
 from dal.errors import ClusterError, DamagedError
+from dal.store import StoreError
 
 DONE, FAILED, BAD_CONFIG, SET_ASIDE, CLUSTER, TIME_LIMIT, STORAGE, DAMAGED = range(8)
 TERMINATED = 143
@@ -17,6 +18,8 @@ def code_of(error: BaseException) -> int:
     if any(isinstance(cause, DamagedError) for cause in causes):
         return DAMAGED
     if any(isinstance(cause, OSError) and cause.errno in _DISK_FAULTS for cause in causes):
+        return STORAGE
+    if any(isinstance(cause, StoreError) for cause in causes):
         return STORAGE
     if any(isinstance(cause, ClusterError) for cause in causes):
         return CLUSTER

@@ -95,7 +95,7 @@ class Cluster:
 
 @dataclass(frozen=True)
 class Config:
-    study: Path
+    study: Folder
     inbox: Path
     outbox: Path
     metrics: Path | None = None
@@ -119,7 +119,7 @@ def read_config(location: str | os.PathLike[str]) -> Config:
 
 
 def _folder_faults(config: Config) -> Iterator[str]:
-    if latest_number(Folder.at(config.study)) is None:
+    if latest_number(config.study) is None:
         yield f"there is no study at {config.study}; make one with dal init"
     folders = {"inbox": config.inbox, "outbox": config.outbox}
     for name, folder in (folders | {"metrics": (config.metrics or Path()).parent}).items():
@@ -127,8 +127,8 @@ def _folder_faults(config: Config) -> Iterator[str]:
             yield f"{name} needs a folder that exists and may be written to, unlike {folder}"
     if config.metrics and config.metrics.suffix != ".prom":
         yield "metrics must name a file that ends in .prom"
-    study, inbox, outbox = (path.resolve() for path in (config.study, *folders.values()))
-    if study.is_relative_to(inbox) or outbox.is_relative_to(inbox):
+    study = [Path(config.study.path)] if config.study.is_local else []
+    if any(map(Folder.at(config.inbox).holds, [*study, config.outbox])):
         yield "neither the study nor the outbox may lie in the inbox"
 
 

@@ -69,7 +69,7 @@ def _read(study: Study, config: Config, kind: str, arrival: Arrival) -> dict[str
 
 
 def _stamps(study: Study) -> dict[str, Stamp]:
-    records = study._work.snapshot().history.read("intake").itertuples()
+    records = study.workspace.snapshot().history.read("intake").itertuples()
     return {record.file: Stamp(record.size, record.modified_ns) for record in records}
 
 
@@ -80,5 +80,5 @@ def _remember(study: Study, read: list[Arrival]) -> None:
         "size": [arrival.stamp.size for arrival in read],
         "modified_ns": [arrival.stamp.modified_ns for arrival in read],
     }
-    while read and not study._work.snapshot().commit("nightly", {"intake": columns}):
+    while read and not study.workspace.snapshot().commit("nightly", {"intake": columns}):
         pass

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any, get_args
 
 from dal.errors import nearest_hint
+from dal.store import Folder
 
 # For each type of a field: the types of TOML that may fill it, and what to call them.
 _TYPES: dict[Any, tuple[tuple[type, ...], str]] = {
     str: ((str,), "a text in quotes"),
     Path: ((str,), "a path in quotes"),
+    Folder: ((str,), "a path or an s3:// URL in quotes"),
     int: ((int,), "a whole number"),
     float: ((int, float), "a number"),
 }
@@ -37,6 +39,10 @@ def fill(kind: Any, table: dict[str, Any], base: Path, faults: list[str], prefix
             faults.append(f"unknown key {prefix + name!r}{nearest_hint(name, known)}")
         elif wording := _unmet(known[name], given):
             faults.append(f"{prefix}{name} must be {wording}, not {given!r}")
+        elif known[name].type is Folder:
+            values[name] = Folder.at(given, base)
+        elif _type_of(known[name]) is Path and "://" in given:
+            faults.append(f"{prefix}{name} must be on a disk; only the study may be a URL")
         elif is_dataclass(known[name].type):
             values[name] = fill(known[name].type, given, base, faults, f"{name}.")
         else:

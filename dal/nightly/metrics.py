@@ -1,5 +1,6 @@
 """How the last run went and how the study stands, as a Prometheus text file."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,7 +11,6 @@ from dal.errors import DalError
 from dal.formats.writing import replacing
 from dal.nightly.inbox import Inbox
 from dal.nightly.night import Night
-from dal.store import Folder
 from dal.study import slots, views
 from dal.study.snapshot import Snapshot
 
@@ -22,9 +22,9 @@ def write_metrics(night: Night, code: int, seconds: float) -> None:
     config, registry = night.config, CollectorRegistry()
     readings = list(_of_the_run(night, code, seconds))
     with suppress(DalError, OSError):  # the exit code of a damaged study must still get out
-        readings += _of_the_study(Snapshot.latest(Folder.at(config.study)))
+        readings += _of_the_study(Snapshot.latest(config.study))
     # Unlike the study's own name, its path keeps two studies on one host apart.
-    study = str(config.study.resolve())
+    study = os.path.realpath(config.study.path) if config.study.is_local else config.study.path
     for name, meaning, value in readings:
         Gauge(f"dal_{name}", meaning, ["study"], registry=registry).labels(study).set(value)
     steps = Gauge("dal_nightly_step_seconds", "By step", ["study", "step"], registry=registry)

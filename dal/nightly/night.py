@@ -24,8 +24,8 @@ class Night:
         self.taken, self.seconds = Taken(), dict[str, float]()
 
     def run(self) -> None:
-        study = Study.open(self.config.study)
-        work, (now, segments) = study._work, study._work.latest()
+        study = Study.open(self.config.study.path)
+        work, (now, segments) = study.workspace, study.workspace.latest()
         if self.slot in slots.delivered(now.history, slots.ALL):
             self.log("already_finished")
             return
@@ -41,7 +41,7 @@ class Night:
         slots.note_delivery(work, self.slot, slots.ALL, seconds)
 
     def _select(self, study: Study) -> None:
-        work, batch = study._work, self.config.batch
+        work, batch = study.workspace, self.config.batch
         with self._step("intake"):
             take_in(study, self.config, self.log, self.taken)
             if freed := slots.release_overdue(work, timedelta(batch.release_after_days), self.slot):
@@ -52,7 +52,7 @@ class Night:
 
     def _write_batches(self, study: Study) -> None:
         """Also that of an earlier slot whose run died, as its rows are pending."""
-        history, kind = study._work.snapshot().history, self.config.batch.format
+        history, kind = study.workspace.snapshot().history, self.config.batch.format
         suffix, format = ("json", kind) if kind == "label-studio" else (kind, None)
         selected = history.read("rounds").set_index("round")["time"]
         written = slots.delivered(history, slots.BATCH)
@@ -65,13 +65,13 @@ class Night:
             if len(history.pending_of(round)) and not begun:
                 rows = len(study.batch(round, out=out, format=format))
                 self.log("batch_written", file=out, round=round, rows=rows)
-            slots.note_delivery(study._work, slot, slots.BATCH)
+            slots.note_delivery(study.workspace, slot, slots.BATCH)
 
     def _write_standing(self, study: Study) -> None:
         from dal.report import write_report
 
         outbox, predictions = self.config.outbox, self.config.predictions
-        if study._work.snapshot().history.labels:
+        if study.workspace.snapshot().history.labels:
             with self._step("predict"):
                 out = outbox / f"predictions.{predictions.format}"
                 table = study.predict(out=out, **predictions.keywords())

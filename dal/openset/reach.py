@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from dal.graph import Space, nearest
+from dal.graph import Space
+from dal.graph.cells import Cells
 from dal.learn import Labelled
 from dal.learn.harmonic import unreached
 from dal.progress import stage
@@ -12,13 +13,13 @@ def distance_to(space: Space, nodes: np.ndarray) -> np.ndarray:
     """Each node's distance to the nearest of `nodes`."""
     features = space.features
     with stage("Measuring distances to the labels", passes=2):
-        return features.map(_distance, features.take(np.unique(nodes))).gather()
+        return features.map(Cells(features.take(np.unique(nodes))).distance).gather()
 
 
 def gaps_between(space: Space, nodes: np.ndarray) -> np.ndarray:
     """For each of these distinct nodes, the distance to the nearest other one; 0 if it is alone."""
     points = space.features.take(nodes)
-    return np.sqrt(nearest(points, points, 2)[1][:, -1])
+    return Cells(points).distance(points, rank=2)
 
 
 def beyond_reach(space: Space, labelled: Labelled, distance: np.ndarray) -> np.ndarray:
@@ -27,7 +28,3 @@ def beyond_reach(space: Space, labelled: Labelled, distance: np.ndarray) -> np.n
     if not cut_off.any():
         return cut_off
     return cut_off & (distance > gaps_between(space, np.unique(labelled.nodes)).max())
-
-
-def _distance(rows: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return np.sqrt(nearest(rows, points)[1][:, 0])

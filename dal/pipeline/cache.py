@@ -2,9 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -12,14 +12,15 @@ from uuid import uuid4
 import numpy as np
 
 import dal
-from dal.blocks import Blocks
+from dal.blocks import Blocks, HeldMail, Mail
 from dal.errors import DamagedError
-from dal.graph import Arrays, Shelf
+from dal.graph import Arrays, Shelf, shelf
 from dal.store import Folder, read_arrays, read_blocks, write_arrays, write_blocks
+from dal.store.parcels import StoredMail
 
-RECORD = "record.json"
+RECORD, MAIL = "record.json", "mail"
 # What the graph of a grown pool is extended from.
-EXTENDED = ("layout", "features", "neighbours")
+EXTENDED = ("layout", "features", "borders", "neighbours")
 
 
 class Cache(Shelf):
@@ -41,12 +42,14 @@ class Cache(Shelf):
     def has(self, name: str) -> bool:
         return (self._place(name) / RECORD).exists()
 
-    def blocks(self, name: str, build: Callable[[], Iterable[Blocks]]) -> Blocks:
+    def blocks(self, name: str, build: shelf.Build) -> Blocks:
         def write(attempt: Folder) -> list[Any]:
-            return [write_blocks(attempt / str(i), wave) for i, wave in enumerate(build())]
+            with build(partial(_post, attempt / MAIL)) as blocks:
+                record = write_blocks(attempt, blocks, pickable=True)
+            (attempt / MAIL).remove()
+            return record
 
-        attempt, waves = self._entry(name, write)
-        return Blocks.chain([read_blocks(attempt / str(i), wave) for i, wave in enumerate(waves)])
+        return read_blocks(*self._entry(name, write))
 
     def arrays(self, name: str, build: Callable[[], Arrays]) -> Arrays:
         return read_arrays(*self._entry(name, lambda attempt: write_arrays(attempt, build())))
@@ -74,6 +77,12 @@ class Cache(Shelf):
                     (entry / attempt).remove()
         record = entry.read(RECORD)
         return entry / record["attempt"], record["contents"]
+
+
+def _post(folder: Folder, outboxes: Blocks, floats: int) -> Mail:
+    if floats <= shelf.HELD_FLOATS:
+        return HeldMail(outboxes)
+    return StoredMail(folder / uuid4().hex, outboxes)
 
 
 def entries(folder: Folder) -> list[Folder]:

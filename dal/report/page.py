@@ -13,7 +13,7 @@ from dal.pipeline import check_prediction
 from dal.report import figures
 from dal.report.findings import Findings, examine
 from dal.study import Study, views
-from dal.study.snapshot import OWN_FOLDERS, Snapshot
+from dal.study.snapshot import Snapshot
 from dal.study.workspace import Cluster, Location
 
 # The start of every report, by which an earlier one is told from any other file.
@@ -34,7 +34,7 @@ def write_report(
     The page shows what `Study.predict` gives with the same options.
     """
     check_prediction(model, open_set, false_alarm_rate)
-    work = (study if isinstance(study, Study) else Study.open(study))._work
+    work = (study if isinstance(study, Study) else Study.open(study)).workspace
     now, segments = work.latest()
     _check_out(out, now)
     with work.computing(segments, cluster):
@@ -50,7 +50,7 @@ def write_report(
 def _check_out(out: Location, now: Snapshot) -> None:
     check_writable(out, (".html", ".htm"))
     target = Path(out).expanduser().resolve()
-    if any(target.is_relative_to(Path((now.folder / own).path).resolve()) for own in OWN_FOLDERS):
+    if now.owns(target):
         raise DalError(f"{out} lies among the study's own files; choose another --out")
     if target.exists() and not (target.is_file() and _is_report_or_empty(target)):
         raise DalError(f"{out} exists and is not a report; move it away or choose another --out")
@@ -78,7 +78,7 @@ def _render(now: Snapshot, findings: Findings) -> str:
         "duration": _duration,
     }
     return templates.get_template("page.html").render(
-        name=Path(now.folder.path).name,
+        name=now.folder.name,
         written=datetime.now(UTC),
         version=__version__,
         status=status,

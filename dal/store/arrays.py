@@ -1,53 +1,71 @@
-"""Zarr arrays that are written once. Zarr loads only for a command that needs one."""
+"""Zarr arrays that are written once."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from dal.blocks import Blocks
+from dal.store.chunks import Form, read_array, read_rows, row_checksums, write_array
 from dal.store.folder import Folder
 
 # The name under which a block that is a bare array is stored.
-ROWS = "rows"
+ROWS, CHECKSUMS = "rows", "row-checksums"
+# For more of a block's rows than this, reading all of them is as quick.
+PICKED_SHARE = 0.01
 
-# What a manifest keeps of some arrays: for each name, the checksum of its zarr metadata.
-Spec = dict[str, int]
+# What a manifest keeps of some arrays: their names and forms.
+Spec = dict[str, Form]
 
 
 def write_arrays(folder: Folder, arrays: dict[str, np.ndarray]) -> Spec:
     """Store numeric arrays of one or more dimensions, each as the zarr array `folder/name`."""
-    from dal.store.chunks import write_array
-
-    return {name: write_array(folder / name, array) for name, array in arrays.items()}
+    forms = folder.files.each(write_array, [folder / name for name in arrays], arrays.values())
+    return dict(zip(arrays, forms, strict=True))
 
 
 def read_arrays(folder: Folder, spec: Spec) -> dict[str, np.ndarray]:
     """The arrays that `spec` names."""
-    from dal.store.chunks import read_array
+    arrays = folder.files.each(read_array, [folder / name for name in spec], spec.values())
+    return dict(zip(spec, arrays, strict=True))
 
-    return {name: read_array(folder / name, checksum) for name, checksum in spec.items()}
 
-
-def write_blocks(folder: Folder, blocks: Blocks) -> list[dict[str, Any]]:
+def write_blocks(folder: Folder, blocks: Blocks, pickable: bool = False) -> list[dict[str, Any]]:
     """Have each block, an array or a dict of arrays, stored by the task that computes it.
 
-    Returns the record from which `read_blocks` reads them.
+    Returns the record from which `read_blocks` reads them. Single rows can be read from blocks
+    that are `pickable`: matrices of float32, which get a checksum for each row.
     """
     places = blocks.each(folder / str(index) for index in range(len(blocks)))
-    specs = blocks.map(_write_block, places).compute()
+    specs = blocks.map(_write_block, places, pickable).compute()
     return [{"rows": int(n), "arrays": spec} for n, spec in zip(blocks.sizes, specs, strict=True)]
 
 
 def read_blocks(folder: Folder, record: list[dict[str, Any]]) -> Blocks:
-    places = [(str(index), block["arrays"]) for index, block in enumerate(record)]
-    return Blocks.load(partial(_read_block, folder), places, [block["rows"] for block in record])
+    places = [(folder / str(index), block["arrays"]) for index, block in enumerate(record)]
+    blocks = Blocks.load(_read_block, places, [block["rows"] for block in record])
+    if all(CHECKSUMS in spec for _, spec in places):
+        return replace(blocks, pick=partial(blocks.each(places).map, _pick))
+    return blocks
 
 
-def _write_block(block: np.ndarray | dict[str, np.ndarray], folder: Folder) -> Spec:
-    return write_arrays(folder, block if isinstance(block, dict) else {ROWS: block})
+def _write_block(block: np.ndarray | dict[str, np.ndarray], folder: Folder, pickable: bool) -> Spec:
+    if isinstance(block, dict):
+        return write_arrays(folder, block)
+    return write_arrays(
+        folder, {ROWS: block} | ({CHECKSUMS: row_checksums(block)} if pickable else {})
+    )
 
 
-def _read_block(folder: Folder, place: tuple[str, Spec]) -> Any:
-    arrays = read_arrays(folder / place[0], place[1])
-    return arrays[ROWS] if list(arrays) == [ROWS] else arrays
+def _read_block(place: tuple[Folder, Spec]) -> Any:
+    folder, spec = place
+    return read_array(folder / ROWS, spec[ROWS]) if ROWS in spec else read_arrays(folder, spec)
+
+
+def _pick(place: tuple[Folder, Spec], rows: np.ndarray) -> np.ndarray:
+    folder, spec = place
+    if len(rows) > PICKED_SHARE * spec[ROWS]["shape"][0]:
+        return _read_block(place)[rows]
+    checksums = read_array(folder / CHECKSUMS, spec[CHECKSUMS])
+    return read_rows(folder / ROWS, spec[ROWS], rows, checksums[rows])

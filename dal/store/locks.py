@@ -3,25 +3,26 @@
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
+from dal.store import leases
 from dal.store.folder import Folder
 
 LOCK = "lock"
 
 
-@contextmanager
-def in_use(folder: Folder) -> Iterator[None]:
+def in_use(folder: Folder) -> AbstractContextManager[object]:
     """Any number may hold this. Where no lock can be had, the collector gets none either."""
-    with _locked(folder, os.O_RDONLY, fcntl.LOCK_SH):
-        yield
+    if folder.is_local:
+        return _locked(folder, os.O_RDONLY, fcntl.LOCK_SH)
+    return leases.in_use(folder)
 
 
-@contextmanager
-def if_unused(folder: Folder) -> Iterator[bool]:
+def if_unused(folder: Folder) -> AbstractContextManager[bool]:
     """Whether nobody is using the folder. If so, newcomers wait until the block ends."""
-    with _locked(folder, os.O_RDWR, fcntl.LOCK_EX | fcntl.LOCK_NB) as held:
-        yield held
+    if folder.is_local:
+        return _locked(folder, os.O_RDWR, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    return leases.if_unused(folder)
 
 
 @contextmanager

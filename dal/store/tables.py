@@ -1,6 +1,7 @@
 """Checksummed Parquet tables that are written once, and append-only logs made of them."""
 
 import zlib
+from functools import partial
 from typing import TypedDict
 from uuid import uuid4
 
@@ -35,7 +36,7 @@ def write_part(folder: Folder, table: pa.Table, within: str = "") -> Part:
 def read_part(folder: Folder, part: Part) -> pa.Table:
     path = (folder / part["file"]).path
     try:
-        data = folder.files.cat_file(path)
+        data = folder.get(part["file"])
     except FileNotFoundError:
         raise DamagedError(path, "the file is missing") from None
     if zlib.crc32(data) != part["crc32"]:
@@ -45,7 +46,7 @@ def read_part(folder: Folder, part: Part) -> pa.Table:
 
 def read_log(folder: Folder, parts: list[Part], schema: pa.Schema) -> pa.Table:
     """All records, oldest first. A column that an older part lacks is null there."""
-    tables = [schema.empty_table(), *(read_part(folder, part) for part in parts)]
+    tables = [schema.empty_table(), *folder.files.each(partial(read_part, folder), parts)]
     return pa.concat_tables(tables, promote_options="default")
 
 

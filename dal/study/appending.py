@@ -1,5 +1,6 @@
 """Adds rows to a study as a new segment, in one commit with the labels that they came with."""
 
+import sys
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,16 +12,12 @@ import pyarrow as pa
 
 from dal import progress
 from dal.blocks import in_this_process
-from dal.errors import DalError
 from dal.formats import Pool
-from dal.formats.cells import is_empty
-from dal.formats.classes import UndeclaredError
-from dal.formats.labels import Answer
 from dal.limits import check_limit
-from dal.store import Folder
+from dal.store import Folder, StoreError
 from dal.study.arrivals import arriving, name_of
 from dal.study.garbage import collect
-from dal.study.imports import sort_out
+from dal.study.imports import own_labels
 from dal.study.outputs import describe_source
 from dal.study.overlap import Overlap, rows_at
 from dal.study.segments import Segments, write_segment
@@ -52,7 +49,8 @@ def append(
             try:
                 done = _attempt(work, segment, pool, (source, metadata))
             finally:
-                _remove_unless_committed(work, segment)
+                if not isinstance(sys.exception(), StoreError):  # its commit may yet arrive
+                    _remove_unless_committed(work, segment)
     if done.new:
         with suppress(OSError):  # the rows are in, so a failure here must not say otherwise
             collect(work.folder)
@@ -126,17 +124,8 @@ def _entries(now: Snapshot, segment: Folder, fresh: Pool, sources: Any) -> dict[
 
 def _labels(pool: Pool, positions: np.ndarray, now: Snapshot) -> Records:
     """Known rows may have gained a label too. One that was since corrected stays corrected."""
-    labels = [] if pool.labels is None else pool.labels.to_pylist()
-    pairs = zip(positions.tolist(), labels, strict=False)
-    given = [Answer(position, label) for position, label in pairs if not is_empty(label)]
-    if not given:
-        return {}
-    try:
-        answers = sort_out(given, now.history, now.manifest["classes"], restore=False)[0]
-    except UndeclaredError as error:
-        rows = pool.name_rows([place for place, one in enumerate(labels) if one == error.label])
-        raise DalError(f"{error}; it is the label of {rows}") from None
-    return {"labels": now.history.label_events(answers)} if answers else {}
+    events = own_labels(pool, positions, now.history, now.manifest["classes"])
+    return {"labels": events} if events else {}
 
 
 def _remove_unless_committed(work: Workspace, segment: Folder) -> None:

@@ -12,19 +12,17 @@ from dal.blocks import in_this_process
 from dal.blocks.cluster import check_workers_see
 from dal.errors import DalError
 from dal.formats import Pool, open_pool
-from dal.formats.cells import is_empty
-from dal.formats.classes import UndeclaredError
-from dal.formats.labels import Answer
 from dal.formats.metadata import shown_names
 from dal.store import Folder, write_arrays
-from dal.store.manifests import MANIFESTS, latest_number
+from dal.store.manifests import MANIFESTS, check_commits, latest_number
 from dal.store.tables import Part, write_part
 from dal.study.arrivals import describe_reading
 from dal.study.history import History
-from dal.study.imports import sort_out
+from dal.study.imports import own_labels
 from dal.study.outputs import describe_source
 from dal.study.segments import write_segment
 from dal.study.snapshot import SEGMENTS, Snapshot, as_table
+from dal.study.tasks import Task
 
 
 @dataclass(frozen=True)
@@ -35,13 +33,14 @@ class Recipe:
     metric: str
     scale: str
     classes: list[Any] | None
+    task: Task
 
 
 def check_vacant(folder: Folder) -> None:
     """A study may be made where there is nothing, or only what a killed attempt left."""
     if latest_number(folder) is not None:
         raise DalError(f"there is already a study at {folder.path}")
-    if folder.files.isfile(folder.path):
+    if folder.is_file():
         raise DalError(f"{folder.path} is a file; the study comes first, and then the pool")
     if set(folder.names()) - {SEGMENTS, MANIFESTS}:
         raise DalError(f"{folder.path} is not empty; a study needs a folder of its own")
@@ -50,11 +49,13 @@ def check_vacant(folder: Folder) -> None:
 def create(folder: Folder, source: Any, recipe: Recipe) -> None:
     name = uuid4().hex
     segment, existed = folder / SEGMENTS / name, folder.exists()
+    check_commits(folder)
     try:
-        folder.files.makedirs(segment.path)
-        check_workers_see(segment.path, f"the study {folder.path}")
+        segment.put("begun", b"")
+        check_workers_see((segment / "begun").exists, f"the study {folder}")
+        (segment / "begun").remove()
         with open_pool(source, **recipe.reading) as pool:
-            logs = _own_labels(folder, f"{SEGMENTS}/{name}/", pool, recipe.classes)
+            logs = _own_labels(folder, f"{SEGMENTS}/{name}/", pool, recipe)
             reading = describe_reading(source, pool, recipe.reading)
             facts = _write_first(segment, pool, recipe, reading)
     except BaseException:
@@ -67,28 +68,19 @@ def create(folder: Folder, source: Any, recipe: Recipe) -> None:
     ]
     sources = filter(None, map(describe_source, (source, recipe.reading["metadata"])))
     entry = {"name": name, "rows": int(pool.rows.n_rows), "sources": list(sources)}
-    entries = {"task": "classify", "pool": facts, "segments": [entry], "classes": recipe.classes}
-    if not Snapshot.before_first(folder, logs).commit("init", {}, **entries):
+    entries = {"pool": facts, "segments": [entry], "classes": recipe.classes}
+    if not Snapshot.before_first(folder, logs, recipe.task.name).commit("init", {}, **entries):
         segment.remove()
         check_vacant(folder)
     for other in set(attempts) - {name}:
         (folder / SEGMENTS / other).remove()
 
 
-def _own_labels(
-    folder: Folder, within: str, pool: Pool, classes: list[Any] | None
-) -> dict[str, list[Part]]:
+def _own_labels(folder: Folder, within: str, pool: Pool, recipe: Recipe) -> dict[str, list[Part]]:
     """They are stored inside the segment, so that a killed attempt leaves nothing elsewhere."""
-    labels = [] if pool.labels is None else pool.labels.to_pylist()
-    given = [Answer(row, label) for row, label in enumerate(labels) if not is_empty(label)]
-    if not given:
+    empty = History(folder, {}, recipe.task)
+    if not (events := own_labels(pool, range(pool.rows.n_rows), empty, recipe.classes)):
         return {}
-    empty = History(folder, {})
-    try:
-        events = empty.label_events(sort_out(given, empty, classes, restore=False)[0])
-    except UndeclaredError as error:
-        rows = pool.name_rows([answer.id for answer in given if answer.label == error.label])
-        raise DalError(f"{error}; it is the label of {rows}") from None
     return {
         "labels": [write_part(folder, as_table("labels", events, 0, datetime.now(UTC)), within)]
     }

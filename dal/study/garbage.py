@@ -4,16 +4,12 @@ import re
 import time
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
 
 from dal.store import Folder
+from dal.store.disk import DRAFT
 from dal.store.locks import if_unused
-from dal.store.manifests import COPIES, MANIFESTS, read_manifest
+from dal.store.manifests import COPIES, GRACE_SECONDS, MANIFESTS, numbers, read_manifest
 from dal.study.snapshot import CACHE, HISTORY, SEGMENTS, Snapshot
-
-# Commands that only read the logs take no lock, and some file systems ignore locks. So outside the
-# cache, nothing goes until it has been of no use for this long.
-GRACE_SECONDS = 24 * 3600
 
 
 def collect(folder: Folder) -> int | None:
@@ -38,16 +34,18 @@ def _unnamed(now: Snapshot, horizon: float) -> Iterator[Folder]:
         if re.fullmatch("[0-9a-f]{32}", name):
             yield folder / SEGMENTS / name
     for own in (MANIFESTS, COPIES):
-        yield from (folder / own / n for n in (folder / own).names() if n.startswith(".draft-"))
-    wanted, root = _parts_named_since(now, horizon), Path(folder.path)
-    for path in root.glob(f"{HISTORY}/*/{'[0-9a-f]' * 32}.parquet"):
-        if (name := path.relative_to(root).as_posix()) not in wanted:
-            yield folder / name
+        yield from (folder / own / n for n in (folder / own).names() if n.startswith(DRAFT))
+    wanted = _parts_named_since(now, horizon)
+    for log in (folder / HISTORY).names():
+        for name in (folder / HISTORY / log).names():
+            file = f"{HISTORY}/{log}/{name}"
+            if re.fullmatch(r"[0-9a-f]{32}\.parquet", name) and file not in wanted:
+                yield folder / file
 
 
 def _parts_named_since(now: Snapshot, horizon: float) -> set[str]:
     files: set[str] = set()
-    for number in range(now.number, -1, -1):
+    for number in reversed(numbers(now.folder / MANIFESTS)):
         manifest = read_manifest(now.folder, number)
         files.update(part["file"] for parts in manifest["logs"].values() for part in parts)
         if datetime.fromisoformat(manifest["time"]).timestamp() < horizon:

@@ -12,14 +12,14 @@ import pyarrow as pa
 from dal.errors import DalError, listed, look_up
 from dal.formats import check_writable, locate, read_table
 from dal.formats.cells import is_empty
-from dal.formats.classes import plainest
 from dal.formats.columns import matching
 from dal.formats.labels import column_of, id_heading
 from dal.formats.studio_exports import TASK_ID
 from dal.formats.studio_tasks import check_tasks_writable
-from dal.study.snapshot import CACHE, OWN_FOLDERS, Snapshot
+from dal.study.snapshot import CACHE, Snapshot
 
 _HEAD_BYTES = 1 << 16
+_LAST_PREDICTIONS = "last-predictions.sha256"
 _FORMATS = {"label-studio": check_tasks_writable}
 
 
@@ -50,7 +50,7 @@ def check_out(
             )
     if any(target.is_relative_to(_resolved(given)) for given in filter(is_path, inputs)):
         raise DalError(f"{out} is an input of this command; choose another --out")
-    if any(target.is_relative_to(_resolved((now.folder / own).path)) for own in OWN_FOLDERS):
+    if now.owns(target):
         raise DalError(f"{out} lies among the study's own files; choose another --out")
     check_format(out)
     if target.is_file() and target.stat().st_size and not _is_last_predictions(target, now):
@@ -60,21 +60,19 @@ def check_out(
 def remember_predictions(out: Any, now: Snapshot) -> None:
     """Replacing an untouched file of a million predictions then needs no parsing of it."""
     with suppress(OSError):
-        _digest_file(now).write_text(_digest(_resolved(out)))
+        (now.folder / CACHE).put(_LAST_PREDICTIONS, _digest(_resolved(out)))
 
 
 def _is_last_predictions(target: Path, now: Snapshot) -> bool:
-    kept = _digest_file(now)
-    return kept.is_file() and kept.read_bytes() == _digest(target).encode()
+    try:
+        return (now.folder / CACHE).get(_LAST_PREDICTIONS) == _digest(target)
+    except FileNotFoundError:
+        return False
 
 
-def _digest_file(now: Snapshot) -> Path:
-    return Path(now.folder.path, CACHE, "last-predictions.sha256")
-
-
-def _digest(path: Path) -> str:
+def _digest(path: Path) -> bytes:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest().encode()
 
 
 def _check_labels_are_known(out: Any, now: Snapshot, ids: pa.Array | None) -> None:
@@ -106,9 +104,9 @@ def _labels_lacking(out: Any, now: Snapshot, ids: pa.Array | None) -> list[Any]:
         id_column = id_heading(table, "id", now.manifest["pool"]["id_column"])
         keys, labels = (column_of(filled, name, out) for name in (id_column, column))
         positions = locate(keys, ids, now.n_rows)
-        known = {(row, plainest(text)) for row, text in now.history.ever_given(positions)}
+        past = now.history.past_labels(positions)
         for key, position, label in zip(keys, positions, labels, strict=True):
-            if not is_empty(label) and (position, plainest(label)) not in known:
+            if not is_empty(label) and not now.history.task.is_among(label, past[position]):
                 lacking.append(key)
     return lacking
 

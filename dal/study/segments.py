@@ -12,7 +12,7 @@ from dal.errors import DalError
 from dal.formats import Pool
 from dal.formats.metadata import shown_names
 from dal.store import Folder, read_arrays, read_blocks, write_blocks
-from dal.store.tables import read_log, read_part, write_part
+from dal.store.tables import Part, read_log, read_part, write_part
 from dal.study.snapshot import SEGMENTS, Snapshot
 
 if TYPE_CHECKING:
@@ -57,6 +57,10 @@ def _joined(tables: list[pa.Table]) -> pa.Table:
     return pa.table(columns)
 
 
+def _ids(segment: Folder, part: Part | None, span: slice) -> pa.Table:
+    return read_part(segment, part) if part else pa.table({"id": np.arange(span.start, span.stop)})
+
+
 class Segments:
     """The stored rows that a manifest names."""
 
@@ -67,7 +71,8 @@ class Segments:
         self.folders = [
             snapshot.folder / SEGMENTS / s["name"] for s in snapshot.manifest["segments"]
         ]
-        self._stored = [(folder, folder.require(RECORD)) for folder in self.folders]
+        each = snapshot.folder.files.each
+        self._stored = each(lambda folder: (folder, folder.require(RECORD)), self.folders)
         self._first = self._stored[0][1]
         self.ids = self._read_ids()
         self.has_integer_ids = self.ids is None or pa.types.is_integer(self.ids.type)
@@ -138,10 +143,6 @@ class Segments:
     def _read_ids(self) -> pa.Array | None:
         if all(record["ids"] is None for _, record in self._stored):
             return None
-        tables = [
-            read_part(folder, record["ids"])
-            if record["ids"]
-            else pa.table({"id": np.arange(span.start, span.stop)})
-            for (folder, record), span in zip(self._stored, spans(self.sizes), strict=True)
-        ]
+        parts = [record["ids"] for _, record in self._stored]
+        tables = self.folders[0].files.each(_ids, self.folders, parts, spans(self.sizes))
         return pa.concat_tables(tables, promote_options="permissive")["id"].combine_chunks()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
@@ -11,9 +12,17 @@ from dal import __version__
 from dal.errors import DalError
 from dal.formats.classes import Menu
 from dal.store import Folder
-from dal.store.manifests import COPIES, MANIFESTS, latest_number, publish_manifest, read_manifest
+from dal.store.manifests import (
+    COPIES,
+    MANIFESTS,
+    check_commits,
+    latest_number,
+    publish_manifest,
+    read_manifest,
+)
 from dal.store.tables import Part, extend_log
 from dal.study.history import SCHEMAS, History
+from dal.study.tasks import TASKS
 
 FORMAT = 1
 SEGMENTS, HISTORY, CACHE = "segments", "history", "cache"
@@ -45,12 +54,12 @@ class Snapshot:
         return cls(folder, number, manifest)
 
     @classmethod
-    def before_first(cls, folder: Folder, logs: dict[str, list[Part]]) -> Self:
-        return cls(folder, -1, {"format": FORMAT, "logs": logs, "label_columns": []})
+    def before_first(cls, folder: Folder, logs: dict[str, list[Part]], task: str) -> Self:
+        return cls(folder, -1, {"format": FORMAT, "task": task, "logs": logs, "label_columns": []})
 
     @cached_property
     def history(self) -> History:
-        return History(self.folder, self.manifest["logs"])
+        return History(self.folder, self.manifest["logs"], TASKS[self.manifest["task"]])
 
     @property
     def n_rows(self) -> int:
@@ -59,13 +68,18 @@ class Snapshot:
     @property
     def menu(self) -> Menu:
         declared = self.manifest["classes"]
-        return Menu(declared or sorted(self.history.classes, key=str), declared is not None)
+        classes = declared or sorted(self.history.classes, key=str)
+        return Menu(classes, declared is not None, self.history.task.numeric)
+
+    def owns(self, file: Path) -> bool:
+        return any((self.folder / own).holds(file) for own in OWN_FOLDERS)
 
     def commit(self, action: str, records: Records, **entries: Any) -> bool:
         """Add records and replace entries of the manifest, all or nothing.
 
         False if another writer came first: read the study again, and check again.
         """
+        check_commits(self.folder)
         number, time = self.number + 1, datetime.now(UTC)
         logs: dict[str, list[Part]] = {}
         try:

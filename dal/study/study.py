@@ -6,34 +6,34 @@ from typing import Any, Self, Unpack
 import pandas as pd
 
 from dal.blocks.cluster import connected
-from dal.errors import DalError
-from dal.formats import read_classes
+from dal.errors import DalError, look_up
 from dal.store import Folder
 from dal.study import changes, rounds, selection, views
 from dal.study.appending import Appended, append
-from dal.study.classes import rename
+from dal.study.classes import declared_in, rename
 from dal.study.creation import Recipe, check_vacant, create
 from dal.study.imports import Imported, import_labels
+from dal.study.tasks import TASKS
 from dal.study.verifying import Verified, verify
 from dal.study.workspace import Cluster, Location, Workspace
 
 
 class Study:
-    """A folder that holds a pool and its labels.
+    """A folder, on a disk or at an `s3://` URL, that holds a pool and its labels.
 
     Every call starts from the latest commit, whoever made it, and every change is all-or-nothing.
     """
 
     def __init__(self, path: Location) -> None:
-        self._work = Workspace(Folder.at(path))
-        self._work.snapshot()
+        self.workspace = Workspace(Folder.at(path))
+        self.task: str = self.workspace.snapshot().manifest["task"]
 
     def __repr__(self) -> str:
         return f"Study.open({self.path!r})"
 
     @property
     def path(self) -> str:
-        return self._work.folder.path
+        return self.workspace.folder.path
 
     @classmethod
     def open(cls, path: Location) -> Self:
@@ -52,6 +52,7 @@ class Study:
         keep: Sequence[str] | None = None,
         metadata: Any = None,
         label_column: str | None = None,
+        task: str = "classify",
         classes: Any = None,
         invalid: str = "error",
         metric: str = "euclidean",
@@ -63,9 +64,10 @@ class Study:
         check_vacant(folder)
         reading = {"id_column": id_column, "features": features, "text": text, "keep": keep or ()}
         reading |= {"metadata": metadata, "label_column": label_column, "invalid": invalid}
-        declared = None if classes is None else read_classes(classes)
+        kind = look_up("task", task, TASKS)
+        declared = declared_in(classes, kind)
         with connected(**cluster):
-            create(folder, pool, Recipe(reading, encoder, metric, scale, declared))
+            create(folder, pool, Recipe(reading, encoder, metric, scale, declared, kind))
         return cls(path)
 
     def append(
@@ -77,7 +79,7 @@ class Study:
         **cluster: Unpack[Cluster],
     ) -> Appended:
         """Add the rows of `pool` that the study lacks, with their features made as at `create`."""
-        return append(self._work, pool, metadata, invalid, cluster)
+        return append(self.workspace, pool, metadata, invalid, cluster)
 
     def select(
         self,
@@ -101,18 +103,20 @@ class Study:
         `attrs["round"]` of the table is the round's number, or None if none was recorded.
         """
         steering = candidates, targets, probabilities
-        request = selection.Request(n, strategy, random_state, open_set, audit, *steering)
+        request = selection.Request(
+            n, strategy, random_state, open_set, audit, *steering, self.task
+        )
         self.check_out(out, *steering, format=format)
-        batch = selection.select(self._work, request, dry_run, cluster)
+        batch = selection.select(self.workspace, request, dry_run, cluster)
         with rounds.recorded_anyway(batch.attrs["round"]):
-            return self._work.deliver(batch, out, format)
+            return self.workspace.deliver(batch, out, format)
 
     def batch(
         self, round: int | None = None, *, out: Location | None = None, format: str | None = None
     ) -> pd.DataFrame:
         """An earlier batch as it was issued; by default the latest."""
-        now, segments = self._work.latest()
-        return self._work.deliver(rounds.issued(now.history, segments, round), out, format)
+        now, segments = self.workspace.latest()
+        return self.workspace.deliver(rounds.issued(now.history, segments, round), out, format)
 
     def label(
         self,
@@ -132,8 +136,9 @@ class Study:
         an old file undoes no correction. `classes` declares the classes anew.
         """
         columns = {"id_column": id_column, "label_column": label_column}
-        declared = None if classes is None else read_classes(classes)
-        return import_labels(self._work, labels, columns, annotator, declared, restore, exact_ids)
+        return import_labels(
+            self.workspace, labels, columns, annotator, classes, restore, exact_ids
+        )
 
     def predict(
         self,
@@ -147,46 +152,46 @@ class Study:
         """For every row in pool order: its id, its label if it has one, and the prediction."""
         from dal.pipeline import check_prediction
 
-        check_prediction(model, open_set, false_alarm_rate)
-        return views.predictions(self._work, (model, open_set, false_alarm_rate), out, cluster)
+        check_prediction(model, open_set, false_alarm_rate, self.task)
+        return views.predictions(self.workspace, (model, open_set, false_alarm_rate), out, cluster)
 
     def suspects(
         self, n: int = 100, *, out: Location | None = None, **cluster: Unpack[Cluster]
     ) -> pd.DataFrame:
         """The labels that the rest of the data contradicts most, as a batch to label again."""
-        now, segments = self._work.latest()
+        now, segments = self.workspace.latest()
         self.check_out(out)
-        with self._work.computing(segments, cluster):
-            picks = self._work.pipeline(segments).suspects(now.history.labels, n)
-        return self._work.deliver(rounds.as_batch(picks, segments, None), out)
+        with self.workspace.computing(segments, cluster):
+            picks = self.workspace.pipeline(segments).suspects(now.history.labels, n)
+        return self.workspace.deliver(rounds.as_batch(picks, segments, None, now.history.task), out)
 
     def release(self, ids: Any = None, *, round: int | None = None) -> list[Any]:
         """Free pending rows to be selected again: all, or those named, or those of one round."""
-        return changes.release(self._work, ids, round)
+        return changes.release(self.workspace, ids, round)
 
     def withdraw(self, ids: Any) -> list[Any]:
         """Retract the labels, votes and skips of these rows. Their history keeps them."""
-        return changes.withdraw(self._work, ids)
+        return changes.withdraw(self.workspace, ids)
 
     def skip(self, ids: Any) -> list[Any]:
         """Record "cannot tell" for these rows. They are still predicted, but not asked again."""
-        return changes.skip(self._work, ids)
+        return changes.skip(self.workspace, ids)
 
     def exclude(self, ids: Any, *, undo: bool = False) -> list[Any]:
         """Take these rows out of selection, training and prediction, or bring them back."""
-        return changes.exclude(self._work, ids, undo)
+        return changes.exclude(self.workspace, ids, undo)
 
     def rename(self, old: Any, new: Any) -> list[Any]:
         """Rename a class or a list of classes. If `new` exists, they merge into it."""
-        return rename(self._work, list(old) if isinstance(old, list | tuple) else [old], new)
+        return rename(self.workspace, list(old) if isinstance(old, list | tuple) else [old], new)
 
     def status(self) -> dict[str, Any]:
         """Counts of rows, labels, rounds and classes, and what the audits say."""
-        return views.status(self._work.snapshot())
+        return views.status(self.workspace.snapshot())
 
     def verify(self, **cluster: Unpack[Cluster]) -> Verified:
         """Check every checksum, and list what is damaged."""
-        return verify(self._work.folder, cluster)
+        return verify(self.workspace.folder, cluster)
 
     def export(
         self,
@@ -199,11 +204,11 @@ class Study:
         """The current labels; or every answer ever given, the disputed rows or the invalid ones."""
         if history + disagreements + left_out > 1:
             raise DalError("give only one of --history, --disagreements and --left-out")
-        now, segments = self._work.latest()
+        now, segments = self.workspace.latest()
         view = (
             views.all_events if history else views.disagreements if disagreements else views.labels
         )
-        return self._work.deliver(
+        return self.workspace.deliver(
             segments.left_out() if left_out else view(now.history, segments), out
         )
 
@@ -217,12 +222,12 @@ class Study:
 
     def feature_names(self) -> list[str] | None:
         """The columns of the pool that its features come from, if it was a table."""
-        return self._work.latest()[1].column_names
+        return self.workspace.latest()[1].column_names
 
     def has_ids(self) -> bool:
         """If the pool had none, a row's id is its position."""
-        return self._work.latest()[1].reading["own_ids"]
+        return self.workspace.latest()[1].reading["own_ids"]
 
     def check_out(self, out: Location | None, *inputs: Any, format: str | None = None) -> None:
         """Refuse a file that cannot be written, or whose replacement would lose something."""
-        self._work.check_out(out, *inputs, format=format)
+        self.workspace.check_out(out, *inputs, format=format)

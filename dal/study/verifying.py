@@ -1,6 +1,7 @@
 """Reads every file of a study against its checksum, and lists all that fail."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,9 +10,10 @@ from dal import progress
 from dal.blocks.cluster import check_workers_see, connected
 from dal.blocks.collection import in_parallel
 from dal.errors import DamagedError
-from dal.store import Folder, Spec, read_arrays
+from dal.store import Folder, Spec
+from dal.store.chunks import check_metadata, read_array
 from dal.store.locks import in_use
-from dal.store.manifests import COPIES, file_name, read_manifest
+from dal.store.manifests import COPIES, MANIFESTS, file_name, numbers
 from dal.store.tables import read_part
 from dal.study.segments import RECORD
 from dal.study.snapshot import CACHE, SEGMENTS, Snapshot
@@ -34,8 +36,8 @@ class Verified:
 
 def verify(folder: Folder, cluster: Cluster) -> Verified:
     with in_use(folder / CACHE), connected(**cluster), progress.stage("Verifying"):
-        check_workers_see(folder.path, f"the study {folder.path}")
         now = Snapshot.latest(folder)
+        check_workers_see((folder / MANIFESTS).exists, f"the study {folder}")
         own, derived = [*_history(now), *_segments(now)], list(_cache(folder / CACHE))
         faults = in_parallel(_fault, own + derived)
     found = (dict(filter(None, part)) for part in (faults[: len(own)], faults[len(own) :]))
@@ -51,13 +53,15 @@ def _fault(check: Check) -> tuple[str, str] | None:
 
 
 def _history(now: Snapshot) -> Iterator[Check]:
-    copies = now.folder / COPIES
-    for number in range(now.number + 1):
-        yield partial(read_manifest, now.folder, number)
-        if (copies / file_name(number)).exists():  # a command may die before it makes the copy
-            yield partial(copies.require, file_name(number))
+    for manifests in (now.folder / MANIFESTS, now.folder / COPIES):
+        yield from (partial(_manifest, manifests, number) for number in numbers(manifests))
     for parts in now.manifest["logs"].values():
         yield from (partial(read_part, now.folder, part) for part in parts)
+
+
+def _manifest(manifests: Folder, number: int) -> None:
+    with suppress(FileNotFoundError):  # a commit has just removed this old one
+        manifests.read(file_name(number))
 
 
 def _segments(now: Snapshot) -> Iterator[Check]:
@@ -84,8 +88,7 @@ def _cache(folder: Folder) -> Iterator[Check]:
             if isinstance(contents, dict):
                 yield from _arrays(attempt, contents)
             else:
-                for index, wave in enumerate(contents):
-                    yield from _blocks(attempt / str(index), wave)
+                yield from _blocks(attempt, contents)
 
 
 def _blocks(folder: Folder, record: list[dict[str, Any]]) -> Iterator[Check]:
@@ -94,4 +97,5 @@ def _blocks(folder: Folder, record: list[dict[str, Any]]) -> Iterator[Check]:
 
 
 def _arrays(folder: Folder, spec: Spec) -> Iterator[Check]:
-    return (partial(read_arrays, folder, {name: checksum}) for name, checksum in spec.items())
+    for name, form in spec.items():
+        yield from (partial(check, folder / name, form) for check in (check_metadata, read_array))

@@ -14,7 +14,7 @@ from dal.formats.studio_tasks import write_tasks
 from dal.store import Folder
 from dal.store.locks import in_use
 from dal.study.outputs import check_out
-from dal.study.segments import Segments
+from dal.study.segments import RECORD, Segments
 from dal.study.snapshot import CACHE, Snapshot
 
 if TYPE_CHECKING:
@@ -56,14 +56,15 @@ class Workspace:
         key = segments.key, current_client()
         if self._pipeline is None or self._pipeline[0] != key:
             scaling, cache = Scaling.from_arrays(segments.scaling()), self.folder / CACHE
-            pipeline = Pipeline(segments.rows(), scaling, cache, segments.key, segments.earlier())
+            rows, task = segments.rows(), self.snapshot().manifest["task"]
+            pipeline = Pipeline(rows, scaling, cache, segments.key, segments.earlier(), task)
             self._pipeline = key, pipeline
         return self._pipeline[1]
 
     @contextmanager
     def computing(self, segments: Segments, cluster: Cluster) -> Iterator[None]:
         with connected(**cluster):
-            check_workers_see(segments.folders[-1].path, f"the study {self.folder.path}")
+            check_workers_see((segments.folders[-1] / RECORD).exists, f"the study {self.folder}")
             with in_use(self.folder / CACHE):
                 yield
 

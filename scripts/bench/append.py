@@ -35,7 +35,7 @@ cluster = {{workers = 2}}
 def with_neighbours(change: Callable[[], Study]) -> tuple[float, Space]:
     """From the file to neighbours on disk, on threads."""
     started = time.perf_counter()
-    work = change()._work
+    work = change().workspace
     space = work.pipeline(work.latest()[1]).space
     _ = space.neighbours
     return time.perf_counter() - started, space

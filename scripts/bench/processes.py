@@ -1,6 +1,7 @@
 """Runs commands and clusters as a user would, and measures them."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -27,24 +28,28 @@ def timed(module: str, *arguments: object) -> Cost:
         process = subprocess.Popen(command, stdout=output, stderr=output)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            output.seek(0)
-            raise SystemExit(f"{' '.join(command)} failed:\n{output.read()}")
+        output.seek(0)
+        lines = output.read()
+    if process.returncode:
+        raise SystemExit(f"{' '.join(command)} failed:\n{lines}")
     cost = Cost(time.perf_counter() - start, usage.ru_maxrss / 2**20)
     shown = " ".join(Path(word).name for word in command[2:])
     print(f"{cost.seconds:7.2f} s {cost.peak_gib:5.2f} GiB  {shown}", file=sys.stderr, flush=True)
+    for stage in re.findall(r"^.+: [\d.]+ s$", lines, re.MULTILINE):
+        print(f"{'':20}{stage}", file=sys.stderr, flush=True)
     return cost
 
 
 @contextmanager
-def dask_cluster(folder: Path, workers: int = 2) -> Iterator[Path]:
+def dask_cluster(folder: Path, workers: int = 2, memory_limit: str = "auto") -> Iterator[Path]:
     """`dask scheduler` and single-thread `dask worker` processes. Gives the scheduler file."""
     from distributed import Client
 
     address = Path(tempfile.mkdtemp(dir=folder)) / "scheduler.json"
     shared = ["--host", "127.0.0.1", "--scheduler-file", str(address), "--no-dashboard"]
     shared += ["--dashboard-address", "127.0.0.1:0"]
-    roles = [["scheduler", "--port", "0"], *[["worker", "--nthreads", "1"]] * workers]
+    worker = ["worker", "--nthreads", "1", "--memory-limit", memory_limit]
+    roles = [["scheduler", "--port", "0"], *[worker] * workers]
     commands = [[sys.executable, "-m", "dask", *role, *shared] for role in roles]
     processes = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for command in commands]
     try:

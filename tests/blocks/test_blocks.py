@@ -5,6 +5,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from dal import progress
 from dal.blocks import Blocks, Routes, even_sizes, evenly_spaced, in_parallel, uniform
+from dal.blocks.fusion import fused
 
 
 def random_cut(rng, array):
@@ -76,3 +77,19 @@ def test_progress_only_rises_within_a_stage():
         in_parallel(abs, range(4))
     assert shares == sorted(shares)
     assert (shares[3], shares[-1]) == (0.5, 0.99)
+
+
+def test_fusion_nests_chains_but_runs_shared_and_summed_tasks_once_and_apart():
+    calls = []
+    shared = Blocks.of([np.ones(2), np.ones(3)]).map(lambda rows: calls.append(1) or rows)
+    chain = shared.map(np.negative).map(np.exp).map(np.add, shared).map(np.sum)
+    total = chain.summed()
+    assert len(fused(total.graph, total.keys)) == 2 + 2 + 1
+    assert total.compute() == [pytest.approx(5 * (1 + np.exp(-1)))] and len(calls) == 2
+
+
+def test_an_argument_in_other_blocks_is_lined_up():
+    X = np.arange(12.0)
+    coarse, fine = Blocks.of(np.split(X, [5])), Blocks.of(np.split(X, [2, 7, 8]))
+    assert np.array_equal(coarse.map(np.add, fine).gather(), 2 * X)
+    assert np.array_equal(fine.map(np.add, coarse).gather(), 2 * X)

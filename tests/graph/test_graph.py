@@ -6,9 +6,12 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs
 from sklearn.neighbors import NearestNeighbors
 
-from dal.blocks import Blocks
+from dal.blocks import Blocks, spans
 from dal.graph import Space, fit_scaling, nearest
+from dal.graph.cells import Cells
 from dal.graph.smoothing import smooth
+from dal.pipeline.cache import Cache
+from dal.store import Folder, parcels
 
 
 def space_of(X, metric="euclidean"):
@@ -126,3 +129,40 @@ def test_an_extended_graph_finds_the_neighbours_of_old_and_new_rows(monkeypatch,
     found = (space.neighbours.field("index").gather()[:, :, None] == truth[:, None, :]).any(axis=1)
     old = layout.first_row < 3000
     assert found[old].mean() > 0.97 and found[~old].mean() > 0.9
+
+
+def test_mail_through_the_store_gives_the_same_bits(small_blocks, monkeypatch, tmp_path):
+    monkeypatch.setattr("dal.graph.neighbours.EXACT_WORK", 0)
+    X = np.random.default_rng(0).normal(size=(1100, 20))
+    X[500:520] = X[:20]
+    old = space_of(X[:1000])
+    rows = Blocks.chain([old.rows, Blocks.of([old.scaling.apply(X[1000:])])])
+
+    def derived(folder):
+        first = Space(old.rows, old.scaling, folder and Cache(folder, "first"))
+        grown = Space(rows, old.scaling, folder and Cache(folder, "grown"), earlier=first)
+        return first.joined.gather(), grown.joined.gather()
+
+    in_memory = derived(None)
+    monkeypatch.setattr("dal.graph.shelf.HELD_FLOATS", 0)
+    reads = []
+    read = parcels._parcel
+    monkeypatch.setattr(parcels, "_parcel", lambda *place: reads.append(1) or read(*place))
+    for ours, theirs in zip(derived(Folder.at(tmp_path)), in_memory, strict=True):
+        assert np.array_equal(ours, theirs)
+    assert reads and not list(tmp_path.rglob("mail"))
+
+
+def test_shards_are_runs_of_blocks_and_give_back_each_blocks_own_edges(small_blocks):
+    space = space_of(np.random.default_rng(0).normal(size=(900, 3)))
+    W, sizes = dense_weights(space), space.features.sizes
+    assert 1 < len(space.graph.matrix) < len(sizes)
+    for span, square in zip(spans(sizes), space.graph.inside(sizes).compute(), strict=True):
+        assert np.allclose(square.toarray(), W[span, span])
+
+
+@pytest.mark.parametrize("rank", [1, 2])
+def test_distances_through_cells_are_nearly_all_exact_and_never_short(rank):
+    rows, points = np.split(make_blobs(6500, 8, centers=30, random_state=0)[0].astype("f"), [500])
+    found, truth = Cells(points).distance(rows, rank), np.sort(cdist(rows, points))[:, rank - 1]
+    assert (found > truth - 1e-4).all() and np.mean(found < truth + 1e-4) > 0.98

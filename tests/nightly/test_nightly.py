@@ -125,7 +125,7 @@ def test_the_budget_counts_answers_and_pending_rows(site):
 def test_the_target_is_judged_by_the_lower_end_of_recent_audits(site):
     site.study.label(answers(IDS[:6]))
     site.study.label(answers(site.study.select(20, audit=1)["id"]))
-    config, history = read_config(site.config), site.study._work.snapshot().history
+    config, history = read_config(site.config), site.study.workspace.snapshot().history
     # 20 right of 20 give a lower end of 0.025 ** (1 / 20) = 0.832.
     assert quota.wanted(replace(config, stop=Stop(None, 0.83)), history) == (0, "target")
     assert quota.wanted(replace(config, stop=Stop(None, 0.84)), history)[0] == 10

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from dal.blocks import Blocks
 from dal.errors import DamagedError
-from dal.store import Folder, read_arrays, write_arrays
+from dal.store import Folder, read_arrays, read_blocks, write_arrays, write_blocks
 from dal.store.manifests import latest_number, publish_manifest, read_manifest
 from dal.store.tables import extend_log, read_log
 from tests.store.damage import DAMAGE
@@ -44,11 +45,23 @@ def test_one_of_many_writers_gets_a_manifest_number(tmp_path):
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-@pytest.mark.parametrize("file", ["x/c/0/0", "x/zarr.json"])
-def test_a_damaged_array_never_reads_as_zeros(tmp_path, damage, file):
+def test_a_damaged_array_never_reads_as_zeros(tmp_path, damage):
     folder = Folder.at(tmp_path)
     spec = write_arrays(folder, {"x": np.zeros((50, 3), np.float32)})
     assert read_arrays(folder, spec)["x"].shape == (50, 3)
-    damage(Path(tmp_path, file))
+    damage(Path(tmp_path, "x/c/0/0"))
     with pytest.raises(DamagedError, match=str(tmp_path / "x")):
         read_arrays(folder, spec)
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_single_rows_are_read_alone_and_checked(tmp_path, damage, monkeypatch):
+    monkeypatch.setattr("dal.store.chunks.CHUNK_BYTES", 12_012)
+    X, folder = np.random.default_rng(0).normal(size=(4004, 3)).astype("f"), Folder.at(tmp_path)
+    blocks = read_blocks(folder, write_blocks(folder, Blocks.of(np.split(X, 2)), pickable=True))
+    rows = np.array([3000, 500, 1500, 500, 0])
+    assert np.array_equal(blocks.beside(blocks).take(rows), np.tile(X[rows], 2))
+    damage(tmp_path / "0/rows/c/0/0")
+    assert np.array_equal(blocks.take(rows[[0, 2]]), X[rows[[0, 2]]])
+    with pytest.raises(DamagedError, match="0/rows/c/0/0"):
+        blocks.take(rows)

@@ -20,11 +20,11 @@ POINTS = POOL[list("abcd")].to_numpy()
 
 
 def stored(study):
-    return study._work.latest()[1].rows().gather()
+    return study.workspace.latest()[1].rows().gather()
 
 
 def all_ids(study):
-    segments = study._work.latest()[1]
+    segments = study.workspace.latest()[1]
     return segments.list_ids(range(segments.n_rows))
 
 
@@ -42,7 +42,7 @@ def test_columns_go_by_name_and_rows_get_the_first_scaling(half, tmp_path, capsy
     POOL[50:].assign(extra=1.5)[["d", "extra", "key", "b", "a", "c"]].to_csv(tmp_path / "more.csv")
     assert main(["append", half.path, str(tmp_path / "more.csv")]) == 0
     assert "60 new rows, 10 already known" in capsys.readouterr().out
-    scaling = half._work.latest()[1].scaling()
+    scaling = half.workspace.latest()[1].scaling()
     np.testing.assert_allclose(
         stored(half) * scaling["scale"] + scaling["offset"], POINTS, atol=1e-5
     )
@@ -178,20 +178,20 @@ def test_the_graph_is_extended_from_what_collection_keeps(tmp_path, monkeypatch)
     study.append(POINTS[115:])
     assert cached(study) == ["features", "layout", "neighbours"]
     study.select(3)
-    grown = study._work.pipeline(study._work.latest()[1]).space
+    grown = study.workspace.pipeline(study.workspace.latest()[1]).space
     rows = grown.features.gather()
     exact = np.linalg.norm(rows[:, None] - rows, axis=2).argsort(axis=1)[:, 1:11]
     assert (np.sort(grown.neighbours.field("index").gather()) == np.sort(exact)).all()
 
 
 def test_collection_waits_for_a_reader_and_keeps_only_what_is_current(half, monkeypatch):
-    folder = half._work.folder
+    folder = half.workspace.folder
     half.label(answers(IDS[:6]))
     half.predict()
     once = cached(half)
     half.label(answers(IDS[6:12]))
     half.predict()
-    with half._work.computing(half._work.latest()[1], {}):
+    with half.workspace.computing(half.workspace.latest()[1], {}):
         assert garbage.collect(folder) is None
     assert len(cached(half)) > len(once)
     assert garbage.collect(folder) > 0
@@ -209,12 +209,12 @@ def test_remains_and_replaced_parts_go_only_after_a_day(half, monkeypatch):
         Path(half.path, name).parent.mkdir(exist_ok=True)
         Path(half.path, name).touch()
     before = durable_files(half.path)
-    assert garbage.collect(half._work.folder) == 0
+    assert garbage.collect(half.workspace.folder) == 0
     tomorrow = time.time() + garbage.GRACE_SECONDS + 1
     monkeypatch.setattr(garbage.time, "time", lambda: tomorrow)
-    garbage.collect(half._work.folder)
+    garbage.collect(half.workspace.folder)
     gone = sorted(path.parent.name for path in set(before) - set(durable_files(half.path)))
-    replaced = 6 - len(half._work.snapshot().manifest["logs"]["labels"])
+    replaced = 6 - len(half.workspace.snapshot().manifest["logs"]["labels"])
     assert gone == ["a" * 32, *["labels"] * replaced, "manifests"]
     assert labels_of(Study.open(half.path)) == answers(IDS[:6])
 
@@ -223,7 +223,7 @@ def test_each_round_records_its_time_by_stage(half):
     started = time.perf_counter()
     half.select(3)
     elapsed = time.perf_counter() - started
-    timings = half._work.snapshot().history.read("timings")
+    timings = half.workspace.snapshot().history.read("timings")
     assert set(timings["round"]) == {1}
     assert "Finding neighbours" in set(timings["stage"])
     assert 0 < timings["seconds"].sum() <= elapsed

@@ -52,7 +52,7 @@ def test_damage_to_any_file_is_found(used, capsys):
 
 def test_damage_in_the_cache_fails_nothing_and_is_rebuilt(used, capsys):
     expected = used.predict()
-    flip_a_bit(next(Path(used.path).glob("cache/features-*/*/0/0/rows/c/0/0")))
+    flip_a_bit(next(Path(used.path).glob("cache/features-*/*/0/rows/c/0/0")))
     assert main(["verify", used.path]) == 0
     assert "Derived" in capsys.readouterr().out
     assert Study.open(used.path).predict().equals(expected)

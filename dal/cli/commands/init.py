@@ -21,6 +21,12 @@ def register(commands: Any) -> None:
     add("--keep", metavar="C,...", type=names, help="columns to show in batches and predictions")
     add("--metadata", metavar="FILE", help="a table of such columns, matched by id")
     add("--label-column", metavar="C", help="import the labels that this column already has")
+    add(
+        "--task",
+        choices=["classify", "regress"],
+        default="classify",
+        help="whether a label is a class (the default) or a number",
+    )
     add("--classes", metavar="FILE", help="the only classes allowed, one a line")
     add(
         "--invalid",
@@ -36,7 +42,7 @@ def init(options: Namespace) -> None:
     from dal.study import Study
 
     chosen = keywords(
-        options, *POOL, "keep", "metadata", "label_column", "classes", "invalid", *CLUSTER
+        options, *POOL, "keep", "metadata", "label_column", "task", "classes", "invalid", *CLUSTER
     )
     study = Study.create(options.study, options.pool, **chosen)
     status = study.status()

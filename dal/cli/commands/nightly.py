@@ -28,7 +28,7 @@ def nightly(options: Namespace) -> None:
         config = read_config(options.config)
     except DalError as error:
         print(f"dal: error: {one_line(error)}", file=sys.stderr)
-        sys.exit(codes.BAD_CONFIG)
+        sys.exit(codes.STORAGE if isinstance(error, OSError) else codes.BAD_CONFIG)
     slot = options.slot or slot_at(config.schedule, datetime.now(UTC))
     if options.check:
         say(f"{options.config} is in order. A run now would be for the slot {slot}.")
