@@ -25,7 +25,7 @@ STRATEGIES: dict[str, Callable[[], Strategy]] = {
 }
 REGRESSION_STRATEGIES = {
     name: strategy for name, strategy in STRATEGIES.items() if name not in ("risk", "margin")
-} | {"auto": SequentialTED}
+}
 
 __all__ = [
     "MRED",

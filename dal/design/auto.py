@@ -5,20 +5,24 @@ from functools import partial
 
 import numpy as np
 
-from dal.design.exploration import exploration_share, explore
+from dal.blocks import Blocks
+from dal.design.exploration import LEAST_SHARE, exploration_share, explore
 from dal.design.importance import importance
 from dal.design.protocol import Picks, Round
-from dal.design.shortlist import shortlist_ted
+from dal.design.shortlist import Pick, pick_for_classes, pick_for_numbers, shortlist_ted
 from dal.design.spacing import spaced
 from dal.errors import DalError
 from dal.progress import stage
+
+POWER = 1
 
 
 @dataclass(frozen=True)
 class Auto:
     """`exploration` is the share of a batch that looks for new classes.
 
-    By default it follows the rate at which they have been turning up.
+    By default it follows the rate at which they have been turning up. For regression it is
+    none, unless an open-set method was named.
     """
 
     exploration: float | None = None
@@ -28,13 +32,24 @@ class Auto:
             raise DalError(f"exploration must be from 0 to below 1, not {self.exploration}")
 
     def select(self, round: Round, n: int) -> Picks:
-        return spaced(round, n, partial(self._select, importance(round)))
+        if round.findings is None:
+            return spaced(round, n, partial(self._for_classes, importance(round)))
+        findings = round.findings()
+        weights = (findings.magnification / findings.magnification.max()) ** POWER
+        pick = partial(pick_for_numbers, findings.covariance)
+        share = 0.0 if round.flagged is None else LEAST_SHARE
+        return self._batch(round, n, round.space.features, weights, pick, share)
 
-    def _select(self, weights: np.ndarray, round: Round, n: int, radius: float) -> Picks:
-        share = exploration_share(round.labelled) if self.exploration is None else self.exploration
-        features, n_far = round.space.joined, int(share * n)
+    def _for_classes(self, weights: np.ndarray, round: Round, n: int, radius: float) -> Picks:
+        pick, share = partial(pick_for_classes, radius), exploration_share(round.labelled)
+        return self._batch(round, n, round.space.joined, weights, pick, share)
+
+    def _batch(
+        self, round: Round, n: int, features: Blocks, weights: np.ndarray, pick: Pick, share: float
+    ) -> Picks:
+        n_far = int(n * (share if self.exploration is None else self.exploration))
         with stage("Selecting the batch", passes=6):
-            nodes, gains = shortlist_ted(round, features, weights, n - n_far, radius)
+            nodes, gains = shortlist_ted(round, features, weights, n - n_far, pick)
             far, reasons = explore(round, nodes, n_far)
         reasons = ["informative"] * len(nodes) + reasons
         return Picks(np.append(nodes, far), np.append(gains, np.zeros(n_far)), reasons)

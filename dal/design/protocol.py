@@ -1,6 +1,6 @@
 """What a strategy is given, and what it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
@@ -9,6 +9,7 @@ import numpy as np
 from dal.blocks import uniform
 from dal.graph import Space
 from dal.learn import Labelled
+from dal.learn.regression import Findings
 
 
 class Beliefs(Protocol):
@@ -16,7 +17,10 @@ class Beliefs(Protocol):
 
     @property
     def uncertainty(self) -> np.ndarray:
-        """One minus the lead of the best class over the next; 1 where nothing is known."""
+        """One minus the lead of the best class over the next; 1 where nothing is known.
+
+        For regression, the variance of the guess as a share of the largest.
+        """
 
     @property
     def distance(self) -> np.ndarray:
@@ -35,6 +39,7 @@ class Round:
     beliefs: Beliefs
     random_state: int
     flagged: np.ndarray | None = None  # novel nodes, if the user named an open-set method
+    findings: Callable[[], Findings] | None = None  # of the default model, if labels are numbers
 
     @property
     def taken(self) -> np.ndarray:

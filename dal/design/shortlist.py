@@ -1,5 +1,6 @@
 """Weighted kernel TED over the whole pool, run exactly on a shortlist drawn from it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from dal.design.regions import best_first
 from dal.design.spacing import near_copies
 from dal.graph import nearest
 from dal.kernels import rbf
+from dal.learn.regression.covariance import Covariance
 from dal.solvers.greedy import conditioned, greedy_ted
 
 SHORTEST_LIST = 3000
@@ -30,6 +32,11 @@ class Part:
     n: int
 
 
+# From a part, its rows in pieces, the labelled and pending rows, and how many rows of the shortlist
+# each label stands for: the nodes picked, and their gains.
+Pick = Callable[[Part, list[np.ndarray], np.ndarray, int], tuple[np.ndarray, np.ndarray]]
+
+
 def priority_sample(
     weights: np.ndarray, draws: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -44,7 +51,7 @@ def priority_sample(
 
 
 def shortlist_ted(
-    round: Round, features: Blocks, importance: np.ndarray, n: int, radius: float
+    round: Round, features: Blocks, importance: np.ndarray, n: int, pick: Pick
 ) -> tuple[np.ndarray, np.ndarray]:
     """Up to n nodes, best first, and the share of the weighted variance that each removes.
 
@@ -55,7 +62,7 @@ def shortlist_ted(
     plans = Blocks.of(parts, [len(part.nodes) for part in parts])
     rows = Routes(Blocks.of([part.nodes for part in parts]), features).fetch(features)
     known = Blocks.of([features.take(round.taken)])
-    nodes, gains = zip(*plans.map(_pick, rows, known, max(1, rank), radius).compute(), strict=True)
+    nodes, gains = zip(*plans.map(pick, rows, known, max(1, rank)).compute(), strict=True)
     order = best_first(gains)
     total = sum(part.weights.sum() for part in parts)
     return np.concatenate(nodes)[order], np.concatenate(gains)[order] / total
@@ -83,19 +90,36 @@ def _parts(round: Round, importance: np.ndarray, n: int) -> list[Part]:
     ]
 
 
-def _pick(
-    part: Part, pieces: list[np.ndarray], known: np.ndarray, rank: int, radius: float
+def pick_for_classes(
+    radius: float, part: Part, pieces: list[np.ndarray], known: np.ndarray, rank: int
 ) -> tuple[np.ndarray, np.ndarray]:
     rows = np.concatenate(pieces)
     # The kernel reaches about as far as the rows that one label must stand for.
     reach = nearest(rows[evenly_spaced(len(rows), 500)], rows, rank + 1)[1][:, -1]
     gamma = SHARPNESS / max(float(np.median(reach)), 1e-12)
     kernel = rbf(rows, rows, gamma)
-    if len(known) > MOST_CONDITIONS:
-        closest = np.bincount(nearest(rows, known)[0][:, 0], part.weights, len(known))
-        known = known[np.argsort(-closest, kind="stable")[:MOST_CONDITIONS]]
-    if len(known):
+    if len(known := _most_telling(known, rows, part.weights)):
         kernel = conditioned(kernel, rbf(known, rows, gamma), rbf(known, known, gamma), NOISE)
     near = near_copies(rows[:, : rows.shape[1] // 2], radius)  # on X, the first half of [X, S]
     picks, gains = greedy_ted(kernel, part.weights, part.eligible, part.n, NOISE, near)
     return part.nodes[picks], gains
+
+
+def pick_for_numbers(
+    covariance: Covariance, part: Part, pieces: list[np.ndarray], known: np.ndarray, rank: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Under the model's own kernel and noise, by which a near-copy is worth what it is worth."""
+    points, noise = covariance.placed(np.concatenate(pieces)), covariance.noise
+    kernel = covariance.among(points)
+    if len(known := _most_telling(covariance.placed(known), points, part.weights)):
+        kernel = conditioned(kernel, covariance(known, points), covariance.among(known), noise)
+    picks, gains = greedy_ted(kernel, part.weights, part.eligible, part.n, noise)
+    return part.nodes[picks], gains
+
+
+def _most_telling(known: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Of too many known rows, those that are the nearest to the most weight."""
+    if len(known) <= MOST_CONDITIONS:
+        return known
+    closest = np.bincount(nearest(rows, known)[0][:, 0], weights, len(known))
+    return known[np.argsort(-closest, kind="stable")[:MOST_CONDITIONS]]

@@ -24,6 +24,7 @@ from dal.pipeline.steering import (
     rows_named,
 )
 from dal.pipeline.tasks import TASKS
+from dal.pipeline.value_fit import ValueFit
 from dal.store import Folder
 
 Labels = Mapping[int, Hashable]
@@ -94,6 +95,7 @@ class Pipeline:
                 beliefs=fit if leads is None else UsersBeliefs(fit, leads),
                 random_state=int(random_state),
                 flagged=fit.novel(open_set, DEFAULT_RATE)[0] if open_set else None,
+                findings=(lambda: fit.findings) if isinstance(fit, ValueFit) else None,
             )
             batch = draw_batch(chooser, round, free, int(n))
             batch = batch.join(fit.table(batch["position"].to_numpy()))

@@ -11,7 +11,7 @@ import pandas as pd
 from dal.errors import DalError, look_up
 from dal.graph import Space
 from dal.learn import Labelled
-from dal.learn.regression import REGRESSORS, Estimates, Measured
+from dal.learn.regression import REGRESSORS, Estimates, Findings, Measured, fit_auto
 from dal.openset import Novelty
 from dal.openset.labels import distinct
 from dal.openset.signs import remoteness
@@ -36,11 +36,15 @@ class ValueFit(Fit):
 
     @property
     def estimates(self) -> Estimates:
-        if not len(self.positions):
-            unknown = np.full(self.space.layout.n_nodes, np.nan)
-            return Estimates(unknown, unknown, np.zeros(0), np.zeros(0))
+        if self.model == "auto" or not len(self.positions):
+            return self.findings
         name = f"estimates-{self.model}"
         return Estimates(**self._part(name, lambda: vars(self._fit(self.space, self.measured))))
+
+    @property
+    def findings(self) -> Findings:
+        """All that the default model says, which is what designs and suspects go by."""
+        return Findings(**self._part("findings", lambda: vars(fit_auto(self.space, self.measured))))
 
     @property
     def uncertainty(self) -> np.ndarray:
@@ -63,9 +67,7 @@ class ValueFit(Fit):
         """The suspicion is how many standard deviations a label is from what the others predict."""
         if len(self.positions) < FEWEST_TO_COMPARE:
             raise DalError("labels can contradict each other only once there are three")
-        mean, std = self.estimates.left_out_mean, self.estimates.left_out_std
-        misses = np.abs(self.measured.values - mean)
-        suspicion = np.divide(misses, std, out=np.zeros(len(std)), where=std > 0)
+        mean, std, suspicion = self.findings.left_out.T
         worst = np.argsort(-suspicion, kind="stable")[:n]
         return pd.DataFrame(
             {

@@ -41,4 +41,4 @@ def fit_rls(space: Space, measured: Measured) -> Estimates:
         mean = space.features.map(model.predict).gather()[:, 0]
     assert model.solved.left_out_error is not None
     std = (model.unit[0] or np.nan) * np.sqrt(model.solved.left_out_error[0])
-    return Estimates(mean, np.full(len(mean), std), np.zeros(0), np.zeros(0))
+    return Estimates(mean, np.full(len(mean), std))

@@ -20,9 +20,6 @@ class Estimates:
 
     mean: np.ndarray
     std: np.ndarray
-    # The same for each labelled row, from the other labels alone.
-    left_out_mean: np.ndarray
-    left_out_std: np.ndarray
 
 
 def standardised(values: np.ndarray, centred: bool = True) -> tuple[np.ndarray, Any, Any]:

@@ -1,0 +1,101 @@
+"""A Gaussian process given its labels. A point with covariances k to the landmarks has the mean
+k′w and the variance k(x, x) + noise - |R k|².
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from dal.blocks import Blocks, even_sizes, evenly_spaced, spans, strips
+from dal.graph import squared_norms
+from dal.learn.regression.covariance import PRIOR_VARIANCE, Covariance
+from dal.solvers import inverse_factor
+
+MOST_LANDMARKS, TASK_ROWS = 2500, 4096
+# Below this noise, float32 would lose what is left of the variance.
+FLOAT32_NOISE = 3e-4
+
+
+class LeftOut(NamedTuple):
+    """What the other labels say of each one."""
+
+    mean: np.ndarray
+    variance: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    covariance: Covariance
+    landmarks: np.ndarray
+    weights: np.ndarray  # w
+    root: np.ndarray  # R
+    remainder: float = 0.0  # what the rows that were cut from R would add to |R k|², on average
+
+    def __call__(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the variance of a new label."""
+        noise, (mean, explained) = self.covariance.noise, np.empty((2, len(points)))
+        root = self.root.astype(np.float32 if noise > FLOAT32_NOISE else np.float64, copy=False)
+        for strip in strips(len(points), len(self.landmarks)):
+            cross = self.covariance(points[strip], self.landmarks)
+            mean[strip] = cross @ self.weights
+            explained[strip] = squared_norms(cross.astype(root.dtype, copy=False) @ root.T)
+        return mean, np.maximum(PRIOR_VARIANCE - explained - self.remainder, 0) + noise
+
+    def cut_to(self, rank: int, sample: np.ndarray) -> Self:
+        """With the `rank` rows of R that explain most of the sample's variance."""
+        if rank >= len(self.root):
+            return self
+        explained = self.covariance(sample, self.landmarks) @ self.root.T
+        shares, axes = np.linalg.eigh(explained.T @ explained / len(sample))
+        return replace(self, root=axes[:, -rank:].T @ self.root, remainder=shares[:-rank].sum())
+
+
+def condition(
+    covariance: Covariance, points: np.ndarray, labels: np.ndarray
+) -> tuple[Posterior, LeftOut]:
+    if len(points) > MOST_LANDMARKS:
+        return _through_landmarks(covariance, points, labels)
+    root = inverse_factor(covariance.among(points) + covariance.noise * np.eye(len(points)))
+    weights, variances = root.T @ (root @ labels), 1 / squared_norms(root.T)
+    left_out = LeftOut(labels - weights * variances, variances)
+    return Posterior(covariance, points, weights, root), left_out
+
+
+def _through_landmarks(
+    covariance: Covariance, points: np.ndarray, labels: np.ndarray
+) -> tuple[Posterior, LeftOut]:
+    """FITC: what the landmarks cannot say of a label counts as its noise."""
+    landmarks = points[evenly_spaced(len(points), MOST_LANDMARKS)]
+    whiten = inverse_factor(covariance.among(landmarks) + 1e-7 * np.eye(len(landmarks)))
+    shared = Blocks.of([Posterior(covariance, landmarks, np.zeros(len(landmarks)), whiten)], [1])
+    # The tasks are few, as each returns a matrix of landmarks by landmarks.
+    sizes = even_sizes(len(points), max(TASK_ROWS, len(points) // 15))
+    blocks = Blocks.of([points[span] for span in spans(sizes)])
+    parts = blocks.map(_sums, blocks.split(labels), shared).persist()
+    sums, noises = parts.field(0).total(), parts.field(1).gather()
+    values, vectors = np.linalg.eigh(sums[:-1, :-1])
+    values, axes = np.maximum(values, 0), vectors.T @ whiten
+    weights = vectors.T @ sums[:-1, -1] / (1 + values) @ axes
+    root = np.sqrt(values / (1 + values))[:, None] * axes
+    posterior = Posterior(covariance, landmarks, weights, root)
+    mean, variance = blocks.map(_moments, Blocks.of([posterior], [1])).gather().T
+    kept = np.clip(2 - variance / noises, 1e-6, 1)  # one less the leverage
+    return posterior, LeftOut(labels - (labels - mean) / kept, noises / kept)
+
+
+def _sums(
+    points: np.ndarray, labels: np.ndarray, prior: Posterior
+) -> tuple[np.ndarray, np.ndarray]:
+    sums, noises = np.zeros(1), np.empty(len(points))
+    for strip in strips(len(points), 128):
+        features = prior.covariance(points[strip], prior.landmarks) @ prior.root.T
+        unexplained = np.maximum(PRIOR_VARIANCE - squared_norms(features), 0)
+        noises[strip] = unexplained + prior.covariance.noise
+        design = np.c_[features, labels[strip]] / np.sqrt(noises[strip, None])
+        sums = sums + design.T @ design
+    return sums, noises
+
+
+def _moments(points: np.ndarray, posterior: Posterior) -> np.ndarray:
+    return np.stack(posterior(points), axis=1)
