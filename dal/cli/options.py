@@ -9,6 +9,11 @@ if TYPE_CHECKING:
 
 CLUSTER = ("scheduler", "scheduler_file", "workers", "memory_limit")
 POOL = ("id_column", "features", "text", "encoder", "metric", "scale")
+# Spelled out, as importing the models would slow every --help.
+MODELS = (
+    "auto (the default), harmonic, poisson, laprls, lapsvm, rls, svm, logistic or kernel-mean; "
+    "for regression, auto or rls"
+)
 
 
 def add_command(

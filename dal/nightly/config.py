@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from math import inf
 from pathlib import Path
 from typing import Any
 from zoneinfo import available_timezones
@@ -20,6 +21,7 @@ from dal.nightly.keys import at_least, fill, one_of, rule
 from dal.store import Folder
 from dal.store.manifests import latest_number
 from dal.study.selection import Request
+from dal.study.snapshot import Snapshot
 
 # No name has a colon, as it becomes part of a file's name.
 SLOTS = {"day": "%Y-%m-%d", "week": "%G-W%V", "hour": "%Y-%m-%dT%H", "minute": "%Y-%m-%dT%H%M"}
@@ -64,8 +66,10 @@ class Batch:
     format: str = one_of("csv", "xlsx", "parquet", "jsonl", "label-studio")
     release_after_days: float = at_least(0, 7, 36_500)
 
-    def request(self) -> Request:
-        return Request(self.size, self.strategy, self.seed, None, self.audit, None, None, None)
+    def request(self, task: str) -> Request:
+        return Request(
+            self.size, self.strategy, self.seed, None, self.audit, None, None, None, task
+        )
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,7 @@ class Predictions:
 class Stop:
     label_budget: int | None = at_least(0, None)
     target_accuracy: float | None = rule(None, "between 0 and 1", lambda share: 0 < share < 1)
+    target_error: float | None = rule(None, "above 0 and finite", lambda error: 0 < error < inf)
 
 
 @dataclass(frozen=True)
@@ -113,7 +118,11 @@ def read_config(location: str | os.PathLike[str]) -> Config:
         table = tomllib.loads(path.read_text("utf-8-sig"))
     faults: list[str] = []
     config = fill(Config, table, path.absolute().parent, faults)
-    if faults := faults or [*_folder_faults(config), *_option_faults(config)]:
+    if faults := faults or [
+        *_folder_faults(config),
+        *_option_faults(config),
+        *_task_faults(config),
+    ]:
         raise DalError(f"{path}: {'; '.join(faults)}")
     return config
 
@@ -133,17 +142,31 @@ def _folder_faults(config: Config) -> Iterator[str]:
 
 
 def _option_faults(config: Config) -> Iterator[str]:
-    from dal.pipeline import check_prediction
-
     cluster = config.cluster
     if [cluster.scheduler, cluster.scheduler_file, cluster.workers].count(None) < 2:
         yield "give only one of cluster.scheduler, cluster.scheduler_file and cluster.workers"
     if cluster.memory_limit and not cluster.workers:
         yield "cluster.memory_limit needs cluster.workers"
-    if config.stop.target_accuracy and not config.batch.audit:
-        yield "stop.target_accuracy needs batch.audit, as only audits measure accuracy"
+
+
+def _task_faults(config: Config) -> Iterator[str]:
+    from dal.pipeline import check_prediction
+
     try:
-        config.batch.request()
-        check_prediction(**config.predictions.keywords())
+        task = Snapshot.latest(config.study).history.task
+    except DalError:  # a damaged study is for the run to report, with its own exit code
+        return
+    targets = {"accuracy": config.stop.target_accuracy, "error": config.stop.target_error}
+    for measure in filter(targets.get, targets):
+        if measure != task.measure:
+            yield (
+                f"stop.target_{measure} has no meaning for a study made with --task {task.name}; "
+                f"use stop.target_{task.measure}"
+            )
+        elif not config.batch.audit:
+            yield f"stop.target_{measure} needs batch.audit, as only audits measure {measure}"
+    try:
+        config.batch.request(task.name)
+        check_prediction(**config.predictions.keywords(), task=task.name)
     except DalError as error:
         yield str(error)

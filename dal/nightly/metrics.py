@@ -48,9 +48,11 @@ def _of_the_study(now: Snapshot) -> Iterator[Reading]:
     status = views.status(now)
     for name in ("rows", "labelled", "pending", "free", "rounds"):
         yield name, "As in dal status", status[name]
-    yield "classes", "Classes that have a label", len(status["classes"])
-    for name in ("estimate", "low", "high") if status["accuracy"] else ():
-        yield f"accuracy_{name}", "At the latest audited round", status["accuracy"][name]
+    if not now.history.task.numeric:
+        yield "classes", "Classes that have a label", len(status["classes"])
+    measure = now.history.task.measure
+    for name in ("estimate", "low", "high") if status[measure] else ():
+        yield f"{measure}_{name}", "At the latest audited round", status[measure][name]
     finished = max(slots.delivered(now.history, slots.ALL).values(), default=None)
     moment = finished.timestamp() if finished else 0
     yield "nightly_last_success_timestamp_seconds", "When a slot was last finished", moment
@@ -58,4 +60,4 @@ def _of_the_study(now: Snapshot) -> Iterator[Reading]:
         rows = len(now.history.picks_of(round)) if round else 0
         yield "nightly_batch_rows", "Rows that the latest slot selected", rows
         stopped = outcome in ("budget", "target")
-        yield "nightly_stopped", "1 if the label budget or the target accuracy is reached", stopped
+        yield "nightly_stopped", "1 if the label budget or the target is reached", stopped

@@ -48,7 +48,10 @@ class Night:
                 self.log("released", rows=freed)
         with self._step("select"):
             wanted = partial(quota.wanted, self.config)
-            self.log("decided", **slots.decide(work, self.slot, batch.request(), wanted)._asdict())
+            self.log(
+                "decided",
+                **slots.decide(work, self.slot, batch.request(study.task), wanted)._asdict(),
+            )
 
     def _write_batches(self, study: Study) -> None:
         """Also that of an earlier slot whose run died, as its rows are pending."""
@@ -74,10 +77,8 @@ class Night:
         if study.workspace.snapshot().history.labels:
             with self._step("predict"):
                 out = outbox / f"predictions.{predictions.format}"
-                table = study.predict(out=out, **predictions.keywords())
-            self.log(
-                "predictions_written", file=out, rows=len(table), novel=int(table["novel"].sum())
-            )
+                counts = study.write_predictions(out, **predictions.keywords())
+            self.log("predictions_written", file=out, rows=counts["rows"], novel=counts["novel"])
         with self._step("report"):
             write_report(study, outbox / "report.html", **predictions.keywords())
         self.log("report_written", file=outbox / "report.html")

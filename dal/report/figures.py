@@ -1,13 +1,15 @@
 """Turns a study's numbers into what the template draws. Places are in percent, or in map units."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import MaxNLocator
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
 
+from dal.report.bands import Bands
 from dal.report.findings import Layer
-from dal.study.estimates import interval
 
 PALETTE = (
     *("#3b78c3", "#ee8a1e", "#3da152", "#9260c4", "#21b0c4", "#a56a4a", "#e673b8", "#b3b022"),
@@ -15,7 +17,6 @@ PALETTE = (
 )
 GREY = "#9aa3ad"
 WIDTH, HEIGHT, MARGIN = 1000, 720, 28
-ROUNDS_SHOWN = 60
 # The room that a class's name takes on a narrow map: for each character, and for its line.
 NAME_LENGTH, CHARACTER, LINE = 14, 20, 56
 
@@ -27,6 +28,7 @@ def class_rows(status: Record, sizes: dict[Any, int]) -> list[Record]:
     names = sorted(status["classes"], key=lambda name: (-sizes[name], str(name)))
     return [
         {
+            "group": name,
             "name": name,
             "colour": PALETTE[rank] if rank < len(PALETTE) else GREY,
             "labels": status["classes"][name],
@@ -38,17 +40,35 @@ def class_rows(status: Record, sizes: dict[Any, int]) -> list[Record]:
     ]
 
 
-def pool_map(layers: dict[str, Layer], classes: list[Record]) -> Record:
-    colours = {row["name"]: row["colour"] for row in classes}
+def band_rows(bands: Bands, labels: dict[int, Any], sizes: Counter[int]) -> list[Record]:
+    """Lowest first."""
+    names, given = bands.names(), Counter(bands.of(pd.Series(labels.values())))
+    # Without the two ends of the scale, which vanish on a dark and on a light page.
+    colours = colormaps["viridis"](np.linspace(0.12, 0.94, len(names)))
+    return [
+        {
+            "group": band,
+            "name": name,
+            "colour": to_hex(colours[band]),
+            "labels": given[band],
+            "rows": sizes[band],
+            "bar": 100 * sizes[band] / max(sizes.values()),
+        }
+        for band, name in enumerate(names)
+    ]
+
+
+def pool_map(layers: dict[str, Layer], groups: list[Record], named: bool) -> Record:
+    colours = {row["group"]: row["colour"] for row in groups}
     placed = {kind: _on_canvas(layer.rows, colours) for kind, layer in layers.items()}
     pool = placed.pop("pool")
-    dots = dict(list(pool.groupby("colour")))
+    dots, order = dict(list(pool.groupby("colour"))), (GREY, *colours.values())
     return {
         "width": WIDTH,
         "height": HEIGHT,
-        "dots": {c: dots[c][["x", "y"]].to_numpy().tolist() for c in (GREY, *PALETTE) if c in dots},
+        "dots": {c: dots[c][["x", "y"]].to_numpy().tolist() for c in order if c in dots},
         "marks": {kind: rows.to_dict("records") for kind, rows in placed.items()},
-        "names": _names(classes[: len(PALETTE)], placed["labelled"]),
+        "names": _names(groups[: len(PALETTE)], placed["labelled"]) if named else [],
     }
 
 
@@ -57,7 +77,7 @@ def _on_canvas(rows: pd.DataFrame, colours: dict[Any, str]) -> pd.DataFrame:
     return rows.assign(
         x=np.rint(MARGIN + (WIDTH - 2 * MARGIN) * points.real).astype(int),
         y=np.rint(MARGIN + (HEIGHT - 2 * MARGIN) * points.imag).astype(int),
-        colour=[colours.get(name, GREY) for name in rows["predicted"].tolist()],
+        colour=[colours.get(name, GREY) for name in rows["group"].tolist()],
     )
 
 
@@ -76,54 +96,6 @@ def _names(classes: list[Record], labelled: pd.DataFrame) -> list[Record]:
         if all(abs(x - n["x"]) > half + n["half"] or abs(y - n["y"]) > LINE for n in names):
             names.append(row | {"x": x, "y": y, "half": half})
     return names
-
-
-def accuracy_chart(audits: list[Record]) -> Record | None:
-    points = [
-        audit
-        | {"value": audit["right"] / audit["audited"]}
-        | dict(zip(("low", "high"), interval(audit["right"], audit["audited"]), strict=True))
-        for audit in audits
-        if audit["audited"]
-    ]
-    return _chart(points, min((p["low"] for p in points[-ROUNDS_SHOWN:]), default=0))
-
-
-def change_chart(changes: list[Record]) -> Record | None:
-    return _chart([c | dict.fromkeys(("value", "low", "high"), c["share"]) for c in changes], 0)
-
-
-def _chart(points: list[Record], least: float) -> Record | None:
-    """Shares by round: each point has a `value` from `low` to `high`."""
-    points = points[-ROUNDS_SHOWN:]
-    if not points:
-        return None
-    first, last = points[0]["round"], points[-1]["round"]
-    most = max(p["high"] for p in points)
-    percents = MaxNLocator(5, integer=True, steps=[1, 2, 5, 10])
-    levels = np.asarray(percents.tick_values(100 * least, max(100 * most, 1))) / 100
-    step = (last - first) // 8 + 1
-
-    def across(round: int) -> float:
-        return np.round(100 * (round - first + 0.5) / (last - first + 1), 2)
-
-    def down(share: float) -> float:
-        return np.round(100 * (levels[-1] - share) / (levels[-1] - levels[0]), 2)
-
-    return {
-        "points": [
-            p
-            | {
-                "x": across(p["round"]),
-                "y": down(p["value"]),
-                "top": down(p["high"]),
-                "bottom": down(p["low"]),
-            }
-            for p in points
-        ],
-        "levels": [(level, down(level)) for level in levels],
-        "rounds": [(round, across(round)) for round in range(last, first - 1, -step)],
-    }
 
 
 def stage_times(timings: pd.DataFrame) -> Record:

@@ -7,22 +7,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dal.blocks.draws import uniform
+from dal.blocks import even_sizes, spans
 from dal.pipeline import Pipeline
 from dal.pipeline.fit import Fit
 from dal.progress import stage
+from dal.report.bands import Bands
 from dal.report.embedding import embed
+from dal.report.suspects import Suspects, find_suspects
 from dal.study.history import History
+from dal.study.sampling import at_random, some_of
 from dal.study.segments import Segments
 
 # The most rows that each layer of the map shows.
 CAPS = {"pool": 4000, "labelled": 1500, "selected": 1000, "novel": 500}
-SUSPECTS_SHOWN, KEPT_SHOWN = 10, 2
+ROWS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """`rows` has `id, label, predicted, point` for some of the `total` rows of one kind."""
+    """`rows` has `id, label, group, point` for some of the `total` rows of one kind."""
 
     rows: pd.DataFrame
     total: int
@@ -30,43 +33,50 @@ class Layer:
 
 @dataclass(frozen=True, eq=False)
 class Findings:
+    """A row's group is its predicted class, or the number of its predicted value's band."""
+
     layers: dict[str, Layer]
-    sizes: dict[Any, int]
-    suspects: list[dict[str, Any]]
-    n_suspects: int
+    sizes: Counter[Any]
+    bands: Bands | None
+    suspects: Suspects
 
 
 def examine(
-    pipeline: Pipeline, predictions: pd.DataFrame, history: History, segments: Segments
+    pipeline: Pipeline, options: tuple[str, str, float], history: History, segments: Segments
 ) -> Findings:
-    labels = history.labels
-    table = predictions.drop(index=history.excluded)
-    members = {
-        "pool": table.index.to_numpy(),
-        "labelled": np.fromiter(labels, np.int64),
-        "selected": history.pending,
-        "novel": table.index[table["novel"]].to_numpy(),
-    }
-    shown = {kind: _sample(rows, kind) for kind, rows in members.items()}
-    positions = np.unique(np.concatenate(list(shown.values())))
-    # Through the pipeline, which rebuilds the smoothed features if they are damaged.
-    points = pipeline.with_fit(lambda fit: _placed(fit, positions), labels, "auto")
-    drawn = points.join(table[["label", "predicted"]]).assign(id=segments.list_ids(positions))
-    suspects = _suspects(pipeline, labels)
-    return Findings(
-        layers={kind: Layer(drawn.loc[shown[kind]], len(members[kind])) for kind in CAPS},
-        sizes=table["predicted"].value_counts().to_dict(),
-        suspects=_described(suspects[:SUSPECTS_SHOWN], labels, segments),
-        n_suspects=len(suspects),
-    )
+    """`options` are the model, the open-set method and the rate of false alarms."""
+    model, open_set, rate = options
+
+    def survey(fit: Fit) -> Any:
+        shown, totals = _samples(fit, fit.novel(open_set, rate)[0], history)
+        positions = np.unique(np.concatenate(list(shown.values())))
+        guesses, bands = fit.table(positions)["predicted"].set_axis(positions), None
+        if history.task.numeric and history.labels:
+            bands = Bands.around(guesses[shown["pool"]].to_numpy())
+        drawn = _placed(fit, positions).assign(
+            id=segments.list_ids(positions),
+            label=pd.Series(map(history.labels.get, positions.tolist()), positions, object),
+            group=bands.of(guesses) if bands else guesses,
+        )
+        layers = {kind: Layer(drawn.loc[shown[kind]], totals[kind]) for kind in CAPS}
+        return layers, _sizes(fit, bands, history.excluded), bands
+
+    # Through the pipeline, which rebuilds whatever turns out to be damaged.
+    layers, sizes, bands = pipeline.with_fit(survey, history.labels, model)
+    return Findings(layers, sizes, bands, find_suspects(pipeline, history, segments))
 
 
-def _sample(positions: np.ndarray, kind: str) -> np.ndarray:
-    """Draws are keyed by row, so tomorrow's map shows mostly the same rows."""
-    if len(positions) <= CAPS[kind]:
-        return positions
-    draws = uniform(0, f"map of {kind} rows", positions)
-    return np.sort(positions[np.argpartition(draws, CAPS[kind])[: CAPS[kind]]])
+def _samples(
+    fit: Fit, is_novel: np.ndarray, history: History
+) -> tuple[dict[str, np.ndarray], dict[str, int]]:
+    """For each layer, the rows to show, and how many it has in all."""
+    novel = is_novel[fit.space.layout.node_of_row]
+    novel[fit.positions] = novel[history.excluded] = False
+    kinds = {"labelled": fit.positions, "selected": history.pending, "novel": np.flatnonzero(novel)}
+    shown = {k: some_of(rows, CAPS[k], 0, f"map of {k} rows") for k, rows in kinds.items()}
+    shown["pool"] = at_random(len(novel), CAPS["pool"], 0, "map of pool rows", history.excluded)
+    totals = {kind: len(rows) for kind, rows in kinds.items()}
+    return shown, totals | {"pool": len(novel) - len(history.excluded)}
 
 
 def _placed(fit: Fit, positions: np.ndarray) -> pd.DataFrame:
@@ -76,24 +86,13 @@ def _placed(fit: Fit, positions: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame({"point": embed(rows)[node_of]}, index=positions)
 
 
-def _suspects(pipeline: Pipeline, labels: dict[int, Any]) -> list[dict[str, Any]]:
-    """The labels against which the others favour another class, worst first."""
-    counts = Counter(labels.values())
-    if len(counts) < 2:
-        return []
-    ranked = pipeline.suspects(labels, len(labels))
-    # No other label could support the only one of its class.
-    doubted = ranked[ranked["gain"] > 0.5].to_dict("records")
-    return [row for row in doubted if counts[labels[row["position"]]] > 1]
+def _sizes(fit: Fit, bands: Bands | None, excluded: np.ndarray) -> Counter[Any]:
+    def counted(rows: np.ndarray | slice) -> dict[Any, int]:
+        guesses = fit.table(rows)["predicted"]
+        return (bands.of(guesses) if bands else guesses).value_counts().to_dict()
 
-
-def _described(
-    suspects: list[dict[str, Any]], labels: dict[int, Any], segments: Segments
-) -> list[dict[str, Any]]:
-    positions = np.array([row["position"] for row in suspects], np.int64)
-    kept = segments.with_kept(pd.DataFrame(index=range(len(positions))), positions)
-    items = kept.iloc[:, :KEPT_SHOWN].to_numpy(object)
-    return [
-        row | {"id": key, "label": labels[row["position"]], "kept": item[pd.notna(item)].tolist()}
-        for row, key, item in zip(suspects, segments.list_ids(positions), items, strict=True)
-    ]
+    sizes: Counter[Any] = Counter()
+    for span in spans(even_sizes(len(fit.space.layout.node_of_row), ROWS_AT_ONCE)):
+        sizes.update(counted(span))
+    sizes.subtract(counted(excluded))
+    return sizes

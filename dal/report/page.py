@@ -4,13 +4,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Unpack
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from dal import __version__
 from dal.errors import DalError
+from dal.formats.numeric_labels import figure
 from dal.formats.writing import check_writable, replacing
 from dal.pipeline import check_prediction
-from dal.report import figures
+from dal.report import charts, figures
 from dal.report.findings import Findings, examine
 from dal.study import Study, views
 from dal.study.snapshot import Snapshot
@@ -33,14 +34,13 @@ def write_report(
 
     The page shows what `Study.predict` gives with the same options.
     """
-    check_prediction(model, open_set, false_alarm_rate)
     work = (study if isinstance(study, Study) else Study.open(study)).workspace
     now, segments = work.latest()
+    options = model, open_set, false_alarm_rate
+    check_prediction(*options, now.history.task.name)
     _check_out(out, now)
     with work.computing(segments, cluster):
-        pipeline = work.pipeline(segments)
-        predictions = pipeline.predict(now.history.labels, model, open_set, false_alarm_rate)
-        findings = examine(pipeline, predictions, now.history, segments)
+        findings = examine(work.pipeline(segments), options, now.history, segments)
     page = _render(now, findings)
     _check_out(out, now)
     with replacing(out) as file:
@@ -63,7 +63,30 @@ def _is_report_or_empty(path: Path) -> bool:
 
 def _render(now: Snapshot, findings: Findings) -> str:
     status, timings = views.status(now), now.history.read("timings")
-    classes = figures.class_rows(status, findings.sizes)
+    task = now.history.task
+    if findings.bands:
+        groups = figures.band_rows(findings.bands, now.history.labels, findings.sizes)
+    else:
+        groups = figures.class_rows(status, findings.sizes)
+    return _template(task.numeric).render(
+        name=now.folder.name,
+        written=datetime.now(UTC),
+        version=__version__,
+        status=status,
+        numeric=task.numeric,
+        latest=status[task.measure],
+        findings=findings,
+        groups=groups,
+        n_coloured=len(figures.PALETTE),
+        name_length=figures.NAME_LENGTH,
+        map=figures.pool_map(findings.layers, groups, named=not task.numeric),
+        audits=charts.audit_chart(status["audits"], task),
+        changes=charts.change_chart(status["changes"], task),
+        times=None if timings.empty else figures.stage_times(timings),
+    )
+
+
+def _template(numeric: bool) -> Template:
     templates = Environment(
         loader=PackageLoader("dal.report"),
         autoescape=True,
@@ -74,23 +97,12 @@ def _render(now: Snapshot, findings: Findings) -> str:
     templates.filters |= {
         "number": "{:,}".format,
         "percent": "{:.1%}".format,
+        "figure": figure,
+        "measured": figure if numeric else "{:.1%}".format,
         "short": _short,
         "duration": _duration,
     }
-    return templates.get_template("page.html").render(
-        name=now.folder.name,
-        written=datetime.now(UTC),
-        version=__version__,
-        status=status,
-        findings=findings,
-        classes=classes,
-        n_coloured=len(figures.PALETTE),
-        name_length=figures.NAME_LENGTH,
-        map=figures.pool_map(findings.layers, classes),
-        accuracy=figures.accuracy_chart(status["audits"]),
-        changes=figures.change_chart(status["changes"]),
-        times=None if timings.empty else figures.stage_times(timings),
-    )
+    return templates.get_template("page.html")
 
 
 def _short(value: Any, length: int = 80) -> str:

@@ -4,7 +4,6 @@ from typing import Any
 
 import pandas as pd
 
-from dal.study.estimates import interval  # noqa: F401
 from dal.study.history import History
 from dal.study.tasks import Task
 

@@ -16,7 +16,7 @@ from dal.formats.classes import spelling, to_python
 from dal.formats.labels import Answer
 from dal.store import Folder
 from dal.store.tables import Part, read_log
-from dal.study.tasks import TASKS, Task
+from dal.study.tasks import Task
 from dal.study.votes import Tally
 
 
@@ -75,7 +75,7 @@ class History:
 
     folder: Folder
     parts: dict[str, list[Part]]
-    task: Task = TASKS["classify"]
+    task: Task
 
     def read(self, log: str) -> pd.DataFrame:
         return read_log(self.folder, self.parts.get(log, []), SCHEMAS[log]).to_pandas()
@@ -173,12 +173,6 @@ class History:
             for name, round, time in seen
             if name in current
         }
-
-    def ever_given(self, positions: np.ndarray) -> set[tuple[int, str]]:
-        """Each label that these rows have or had, as its row and its text."""
-        given = self.events[self.events["position"].isin(positions) & self.events["value"].notna()]
-        rows, names = given["position"].tolist(), ("value", "given")
-        return {pair for n in names for pair in zip(rows, decode(given[n], spelling), strict=True)}
 
     def past_labels(self, positions: Iterable[int]) -> dict[int, list[Any]]:
         """Each label that these rows have or had, also under a former name."""

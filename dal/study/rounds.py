@@ -11,7 +11,7 @@ from dal.errors import DalError
 from dal.study.history import History, decode, encode
 from dal.study.segments import Segments
 from dal.study.snapshot import Records, Snapshot
-from dal.study.tasks import TASKS, Task
+from dal.study.tasks import Task
 
 _OUTDATING = ("rounds", "renames", "slots")
 
@@ -59,7 +59,7 @@ def issued(history: History, segments: Segments, round: int | None) -> pd.DataFr
 
 
 def as_batch(
-    picks: pd.DataFrame, segments: Segments, number: int | None, task: Task = TASKS["classify"]
+    picks: pd.DataFrame, segments: Segments, number: int | None, task: Task
 ) -> pd.DataFrame:
     """If any row is an audit, no row shows anything by which to tell them apart."""
     positions, rank = picks["position"].to_numpy(np.int64), np.arange(1, len(picks) + 1)

@@ -35,7 +35,7 @@ class Request:
     candidates: Any
     targets: Any
     probabilities: Any
-    task: str = "classify"
+    task: str
 
     def __post_init__(self) -> None:
         from dal.pipeline import check_request

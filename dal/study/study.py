@@ -13,6 +13,7 @@ from dal.study.appending import Appended, append
 from dal.study.classes import declared_in, rename
 from dal.study.creation import Recipe, check_vacant, create
 from dal.study.imports import Imported, import_labels
+from dal.study.predictions import predictions, write_predictions
 from dal.study.tasks import TASKS
 from dal.study.verifying import Verified, verify
 from dal.study.workspace import Cluster, Location, Workspace
@@ -150,10 +151,19 @@ class Study:
         **cluster: Unpack[Cluster],
     ) -> pd.DataFrame:
         """For every row in pool order: its id, its label if it has one, and the prediction."""
-        from dal.pipeline import check_prediction
+        return predictions(self.workspace, (model, open_set, false_alarm_rate), out, cluster)
 
-        check_prediction(model, open_set, false_alarm_rate, self.task)
-        return views.predictions(self.workspace, (model, open_set, false_alarm_rate), out, cluster)
+    def write_predictions(
+        self,
+        out: Location,
+        *,
+        model: str = "auto",
+        open_set: str = "auto",
+        false_alarm_rate: float = 0.01,
+        **cluster: Unpack[Cluster],
+    ) -> dict[str, int]:
+        """As `predict`, without holding the table. Gives the counts of `rows` and `novel` ones."""
+        return write_predictions(self.workspace, (model, open_set, false_alarm_rate), out, cluster)
 
     def suspects(
         self, n: int = 100, *, out: Location | None = None, **cluster: Unpack[Cluster]

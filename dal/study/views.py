@@ -1,41 +1,14 @@
-"""A study as tables and counts: predictions, labels, history, disagreements and status."""
+"""A study as tables and counts: labels, history, disagreements and status."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dal.errors import DalError
-from dal.formats.workbooks import check_fits
 from dal.study.accuracy import audit_facts
 from dal.study.history import History, decode
-from dal.study.outputs import remember_predictions
 from dal.study.segments import Segments
 from dal.study.snapshot import Snapshot
-from dal.study.workspace import Cluster, Location, Workspace
-
-
-def predictions(
-    work: Workspace, options: tuple[str, str, float], out: Location | None, cluster: Cluster
-) -> pd.DataFrame:
-    now, segments = work.latest()
-    work.check_out(out)
-    if str(out).lower().endswith(".xlsx"):
-        check_fits(now.n_rows)
-    if not now.history.labels:
-        raise DalError("there are no labels to predict from; select a batch and label it")
-    with work.computing(segments, cluster):
-        table = work.pipeline(segments).predict(now.history.labels, *options)
-    positions = np.arange(now.n_rows)
-    if len(now.history.excluded):
-        in_play = pd.Series(~np.isin(positions, now.history.excluded))
-        guesses = table.drop(columns="novel").where(in_play, axis=0)
-        table = table.assign(**guesses, novel=table["novel"] & in_play)
-    table.insert(0, "id", segments.ids_of(positions))
-    table = work.deliver(segments.with_kept(table, positions), out)
-    if out is not None:
-        remember_predictions(out, now)
-    return table
 
 
 def labels(history: History, segments: Segments) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -11,7 +12,9 @@ import pytest
 
 from dal import Study, progress
 from dal.cli import main
+from dal.cli.options import MODELS
 from dal.cli.screen import showing_progress
+from dal.pipeline.tasks import TASKS
 from tests.study.samples import IDS, ROWS, TRUTH, durable_files, small_pool
 
 
@@ -200,3 +203,8 @@ def test_the_demo_beats_random_labelling(dal, monkeypatch):
     rows = [line.split() for line in dal("demo").out.splitlines() if line.endswith("%")]
     assert [row[0] for row in rows] == ["20", "40"]
     assert all(float(ours[:-1]) > float(random[:-1]) for _, ours, random in rows)
+
+
+def test_the_help_names_every_model():
+    for task, listing in zip(TASKS.values(), MODELS.split(";"), strict=True):
+        assert set(task.methods["model"]) <= set(re.findall("[a-z-]+", listing))

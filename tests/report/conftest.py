@@ -23,3 +23,16 @@ def grown(tmp_path_factory):
         study.label({key: truth[key] for key in study.select(12, audit=1)["id"] if truth[key]})
     study.select(12, audit=0.5)
     return study
+
+
+@pytest.fixture(scope="session")
+def measured(tmp_path_factory):
+    """The same of numbers, with a slip in the first."""
+    points = np.random.default_rng(0).normal(size=(400, 2))
+    truth = 20_000 + 100 * points[:, 0] + np.random.default_rng(1).normal(size=400)
+    study = Study.create(tmp_path_factory.mktemp("report") / "<b>study", points, task="regress")
+    study.label(dict(enumerate(truth[:100])) | {0: truth[0] + 300})
+    for _ in range(2):
+        study.label({row: truth[row] for row in study.select(12, audit=1)["id"]})
+    study.select(12, audit=0.5)
+    return study

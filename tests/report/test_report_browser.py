@@ -39,8 +39,10 @@ onload = () => {
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="needs chromium on the PATH")
-def test_the_page_in_a_browser(grown, tmp_path):
-    write_report(grown, tmp_path / "report.html")
+@pytest.mark.parametrize("name", ["grown", "measured"])
+def test_the_page_in_a_browser(name, request, tmp_path):
+    study = request.getfixturevalue(name)
+    write_report(study, tmp_path / "report.html")
     page = escape((tmp_path / "report.html").read_text(encoding="utf-8"))
     frames = "".join(f'<iframe width={width} srcdoc="{page}"></iframe>' for width in (1280, 360))
     harness = tmp_path / "frames.html"
@@ -59,6 +61,6 @@ def test_the_page_in_a_browser(grown, tmp_path):
         "fetched": 0,
         "sections": 5,
         "charts": 2,
-        "selected": [grown.status()["pending"], 0],
+        "selected": [study.status()["pending"], 0],
     }
     assert found == [expected, expected]

@@ -105,7 +105,7 @@ def test_times_are_the_latest_round_beside_the_median():
 def test_damaged_features_are_rebuilt(tmp_path):
     study = small_study(tmp_path)
     before = re.findall(r"M\d+ \d+h0", page_of(study, tmp_path))
-    chunks = [p for p in tmp_path.glob("study/cache/smoothed-10-0-*/**/c/**/*") if p.is_file()]
+    chunks = [p for p in tmp_path.glob("study/cache/smoothed-10-*/**/c/**/*") if p.is_file()]
     chunks[0].write_bytes(b"damaged")
     assert re.findall(r"M\d+ \d+h0", page_of(study.path, tmp_path)) == before
 
