@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -20,6 +19,7 @@ from dal.formats.metadata import Metadata
 from dal.formats.paths import DELIMITED, JSON_LINES, PARQUET, WORKBOOKS, existing, reading
 from dal.formats.pool import Pool
 from dal.formats.sparse_pools import from_sparse
+from dal.store.scratch import scratch_folder
 
 _BY_SUFFIX: dict[str, Callable[[Path, Wanted, Path], Pool]] = {
     ".npy": array_pools.from_npy,
@@ -58,9 +58,9 @@ def open_pool(
     beside = None if metadata is None else Metadata.read(metadata, wanted)
     wanted = beside.left_to_the_pool(wanted) if beside else wanted
     path = existing(source) if isinstance(source, str | os.PathLike) else None
-    with TemporaryDirectory(prefix="dal-") as scratch:
+    with scratch_folder() as scratch:
         with progress.stage("Reading the pool"):
-            pool = (_from_path if path else _from_object)(path or source, wanted, Path(scratch))
+            pool = (_from_path if path else _from_object)(path or source, wanted, scratch)
             pool = validated(beside.joined_to(pool) if beside else pool, path or "the pool")
         yield pool
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 import pyarrow as pa
@@ -19,6 +18,7 @@ from dal.formats.paths import DELIMITED, JSON_LINES, PARQUET, WORKBOOKS, PathLik
 from dal.formats.sheets import sheet_to_csv
 from dal.formats.spreadsheets import unguarded
 from dal.formats.studio_exports import read_json
+from dal.store.scratch import scratch_folder
 
 
 def read_table(
@@ -62,7 +62,7 @@ def _with_nan_spelled(table: pa.Table, name: str | None) -> pa.Table:
 
 
 def _read_workbook(path: Path, keys: Sequence[str], verbatim: bool) -> pd.DataFrame:
-    with TemporaryDirectory(prefix="dal-") as scratch:
+    with scratch_folder() as scratch:
         numeric = sheet_to_csv(path, Path(scratch, "sheet.csv"), keys[0])
         table = _read_delimited(Path(scratch, "sheet.csv"), keys, verbatim, path)
     table.attrs["untyped"] = [name for name in table.columns if name in numeric]

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +14,7 @@ from dal.blocks import Blocks, current_client, in_this_process
 from dal.errors import DalError
 from dal.formats import Pool
 from dal.formats.invalid import checked
+from dal.store.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from dal.features import Featuriser
@@ -33,10 +33,10 @@ def featurised(
     on_cluster = current_client() is not None
     given = _on_the_workers(pool.rows) if on_cluster else pool.rows
     featuriser = _fit(pool, given, encoder, scale)
-    with TemporaryDirectory(prefix="dal-") as scratch:
+    with scratch_folder() as scratch:
         with progress.stage("Computing the features"):
             rows = featuriser.transform(given)
-            rows = rows.persist() if on_cluster else _on_disk(rows, Path(scratch))
+            rows = rows.persist() if on_cluster else _on_disk(rows, scratch)
         n_columns = featuriser.n_columns
         dense = replace(pool, rows=rows, n_columns=n_columns, kind="dense", local=not on_cluster)
         # Sparse values beyond float32's range become infinite.

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from dal.pipeline.pipeline import Labels, Pipeline
 from dal.pipeline.prepare import prepare
 from dal.pipeline.steering import as_positions, check_prediction, check_request
 from dal.store import Folder
+from dal.store.scratch import scratch_folder
 
 
 def select(
@@ -113,7 +113,7 @@ def open_pipeline(
         if on_cluster:
             rows = rows.persist()
         elif not fits_in_memory(rows, pool.n_columns):
-            cache = Folder.at(stack.enter_context(TemporaryDirectory(prefix="dal-")))
+            cache = Folder.at(stack.enter_context(scratch_folder()))
         yield Pipeline(rows, scaling, cache, task=task), pool
 
 
