@@ -110,6 +110,6 @@ def rounded(value: float, beside: float) -> float:
     return round(float(value), 2 - math.floor(math.log10(abs(beside)))) + 0.0 if beside else value
 
 
-def figure(value: float, beside: float | None = None) -> str:
-    """For people to read: to three digits, or as exactly as `beside` is known."""
-    return f"{rounded(value, value if beside is None else beside):,.15g}"
+def figure(value: float, beside: float = math.inf) -> str:
+    """For people to read: to three digits, or down to the third digit of a smaller `beside`."""
+    return f"{rounded(value, min(abs(value), beside)):,.15g}"

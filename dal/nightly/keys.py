@@ -33,7 +33,7 @@ def one_of(default: str, *others: str) -> Any:
 
 def fill(kind: Any, table: dict[str, Any], base: Path, faults: list[str], prefix: str = "") -> Any:
     """An instance of `kind`, or None once there are `faults`. Paths are relative to `base`."""
-    known, values = {key.name: key for key in fields(kind)}, {}
+    known, values = {key.name: key for key in fields(kind)}, dict[str, Any]()
     for name, given in table.items():
         if name not in known:
             faults.append(f"unknown key {prefix + name!r}{nearest_hint(name, known)}")

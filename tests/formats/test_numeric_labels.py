@@ -174,7 +174,7 @@ def test_figures_for_people():
         figure(-1e-9, 1),
         figure(0),
     ]
-    assert shown == ["12,300", "1.23e-07", "1,000,000,000.12", "0", "0"]
+    assert shown == ["12,300", "1.23e-07", "1,000,000,000.12", "-1e-09", "0"]
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet", ".jsonl"])
