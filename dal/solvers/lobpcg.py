@@ -13,6 +13,8 @@ from dal.blocks import Blocks
 from dal.errors import ConvergenceError
 
 Operator = Callable[[Blocks], Blocks]
+# A block of S = [X, P, W], of AS, and of the sums: S′MS, S′AS, and a third that begins with r′Tr.
+_State = tuple[np.ndarray, np.ndarray, np.ndarray]
 # Directions that are independent by less than this are mostly rounding.
 LEAST_INDEPENDENCE = 1e-10
 
@@ -54,28 +56,21 @@ def least_eigenpairs(
     in it, and columns beyond `count` speed the last pairs up. A step is one task graph.
     """
     masses, start = masses.persist(), start.persist()
-    span, image = _persisted(start, product(start))
-    grams = span.map(_grams, image, masses).total()
+    state = start.map(_started, product(start), masses).persist()
+    grams = state.field(2).total()
     width = _whitening(grams[0]).shape[1]
     for step in range(1, max_steps + 1):  # noqa: B007
-        values, mix = _ritz(grams, width)
-        kept, kept_image = span.map(np.matmul, mix), image.map(np.matmul, mix)
-        residuals = kept.map(_residuals, kept_image, masses, values)
-        search = precondition(residuals)
-        span, image = kept.map(_beside, search), kept_image.map(_beside, product(search))
-        sums = span.map(_grams, image, masses).summed(), residuals.map(_dots, search).summed()
-        span, image, *shared = _persisted(span, image, *sums)
-        grams, squares = Blocks.chain(shared).compute()
-        residual = float(np.sqrt(np.abs(squares / values)[:count].max()))
+        values, mix = _ritz(grams[:2], width)
+        moved = state.map(_moved, mix, masses, values)
+        search = precondition(moved.field(2))
+        state = moved.map(_extended, search, product(search), masses)
+        done = Blocks.chain([state, state.field(2).summed()]).persist()
+        state, grams = done[:-1], done[-1:].compute()[0]
+        residual = float(np.sqrt(np.abs(grams[2, 0, :width] / values)[:count].max()))
         if not residual > tol:
             break
-    vectors = span.map(_first_columns, min(count, width))
+    vectors = state.map(_first_columns, min(count, width))
     return Eigenpairs(values[:count], vectors, residual <= tol, step, residual)
-
-
-def _persisted(*parts: Blocks) -> list[Blocks]:
-    done, ends = Blocks.chain(parts).persist(), np.cumsum([len(part) for part in parts])
-    return [done[end - len(part) : end] for part, end in zip(parts, ends, strict=True)]
 
 
 def _ritz(grams: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
@@ -96,24 +91,24 @@ def _whitening(gram: np.ndarray) -> np.ndarray:
     return vectors[:, kept] / np.sqrt(values[kept]) / lengths
 
 
-def _grams(span: np.ndarray, image: np.ndarray, masses: np.ndarray) -> np.ndarray:
+def _started(span: np.ndarray, image: np.ndarray, masses: np.ndarray) -> _State:
     weighted = span * np.sqrt(masses)[:, None]
-    return np.stack([weighted.T @ weighted, span.T @ image])
+    sums = np.zeros((3, span.shape[1], span.shape[1]))
+    sums[0], sums[1] = weighted.T @ weighted, span.T @ image
+    return span, image, sums
 
 
-def _residuals(
-    span: np.ndarray, image: np.ndarray, masses: np.ndarray, values: np.ndarray
-) -> np.ndarray:
-    return image[:, : len(values)] - span[:, : len(values)] * np.outer(masses, values)
+def _moved(state: _State, mix: np.ndarray, masses: np.ndarray, values: np.ndarray) -> _State:
+    """[X, P], its image, and the residual."""
+    span, image, width = state[0] @ mix, state[1] @ mix, len(values)
+    return span, image, image[:, :width] - span[:, :width] * np.outer(masses, values)
 
 
-def _beside(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return np.hstack([left, right])
+def _extended(moved: _State, search: np.ndarray, image: np.ndarray, masses: np.ndarray) -> _State:
+    state = _started(np.hstack([moved[0], search]), np.hstack([moved[1], image]), masses)
+    state[2][2, 0, : search.shape[1]] = np.einsum("ij,ij->j", moved[2], search)
+    return state
 
 
-def _dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->j", a, b)
-
-
-def _first_columns(span: np.ndarray, count: int) -> np.ndarray:
-    return span[:, :count].copy()
+def _first_columns(state: _State, count: int) -> np.ndarray:
+    return state[0][:, :count].copy()

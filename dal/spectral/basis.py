@@ -9,7 +9,7 @@ from dal.errors import DalError
 from dal.graph import Space
 from dal.kernels import FeatureMap
 from dal.spectral.landmarks import KernelChoice
-from dal.spectral.moments import Moments
+from dal.spectral.moments import Moments, moment_sums, runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +32,8 @@ def kernel_basis(
     feature_map = choice.fit(nodes, space.scaling, random_state)[0]
     degrees = _degrees(feature_map, nodes, counts) if by_degree else np.ones(len(counts))
     masses, divisors = counts * degrees, nodes.split(degrees[:, None])
-    moments = Moments.of(nodes.map(feature_map).map(np.divide, divisors), nodes.split(masses))
-    spectrum, axes = moments.axes(rank, constrained=True)
+    sums = nodes.map(_sums, feature_map, divisors, nodes.split(masses)).total()
+    spectrum, axes = Moments.from_sums(sums).axes(rank, constrained=True)
     if not len(spectrum):
         raise DalError(f"the {choice.kernel} kernel tells no two rows apart; choose another")
     features = nodes.map(feature_map.then(axes)).map(np.divide, divisors)
@@ -41,7 +41,7 @@ def kernel_basis(
 
 
 def _degrees(feature_map: FeatureMap, nodes: Blocks, counts: np.ndarray) -> np.ndarray:
-    total = nodes.split(counts).map(np.matmul, nodes.map(feature_map)).total()
+    total = nodes.map(_total, feature_map, nodes.split(counts)).total()
     degrees = nodes.map(feature_map.then(total[:, None])).gather()[:, 0].astype(np.float64)
     if feature_map.kernel.name == "rbf":  # far from every landmark, a row loses even itself
         return np.maximum(degrees, counts)
@@ -51,3 +51,18 @@ def _degrees(feature_map: FeatureMap, nodes: Blocks, counts: np.ndarray) -> np.n
             "does not give these rows; choose another kernel, or the average gap"
         )
     return degrees
+
+
+def _total(rows: np.ndarray, feature_map: FeatureMap, counts: np.ndarray) -> np.ndarray:
+    """Σ count · φ."""
+    basis = feature_map.basis()
+    return sum(counts[run] @ basis(rows[run]) for run in runs(len(rows))) @ feature_map.projection
+
+
+def _sums(
+    rows: np.ndarray, feature_map: FeatureMap, divisors: np.ndarray, masses: np.ndarray
+) -> np.ndarray | int:
+    """Run by run, as a whole block's features would be large."""
+    return sum(
+        moment_sums(feature_map(rows[run]) / divisors[run], masses[run]) for run in runs(len(rows))
+    )

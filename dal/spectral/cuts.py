@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from dal.blocks import one_blas_thread
+from dal.blocks import in_this_process, one_blas_thread
 from dal.errors import DalError, DalWarning, look_up
 from dal.graph import Space
 from dal.kernels import check_kernel, check_positive
@@ -30,7 +30,7 @@ SPARE_VECTORS, SPARE_COMPONENTS = 20, 64
 # The labelled nodes together weigh this many times the others.
 LABEL_SHARE = 2
 RIDGES = 5
-TOL = 1e-4
+TOL = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ class Cutter:
     n_neighbors: int | None
     ridge: float | None
     label_weight: float | None
-    tol: float
+    tol: float | None
     random_state: int
 
     @classmethod
@@ -77,12 +77,12 @@ class Cutter:
     def cut(self, space: Space, rows: np.ndarray, classes: np.ndarray) -> Cut:
         """The labelled `rows` have `classes`, which are numbered from 0 with no gap."""
         node_of_row, n_classes = space.layout.node_of_row, int(classes.max(initial=-1)) + 1
-        pins = _pins(space.layout.n_nodes, node_of_row[rows], classes)
+        pins, pinned_classes = _pins(space.layout.n_nodes, node_of_row[rows], classes)
         k = self._count(pins, n_classes)
-        if k == 1:
-            return Cut(0 * node_of_row, np.zeros((len(node_of_row), 0)), np.empty(0), 0.0)
-        found = self._cut_nodes(self._basis(space, k, np.flatnonzero(pins >= 0)), pins, k)
-        segments = found.segments[node_of_row]
+        # A class that its copies outvote everywhere has only its own rows.
+        numbers = np.append(pinned_classes, np.arange(n_classes, k))
+        found = self._cut_nodes(space, pins, len(numbers))
+        segments = numbers[found.segments][node_of_row]
         segments[rows] = classes
         segments = _largest_first(segments, n_classes)
         if (made := segments.max() + 1) < k:
@@ -107,6 +107,7 @@ class Cutter:
         # Otherwise the leading vectors are the answer themselves.
         mixed = len(labelled) > 0 or self.method == "relaxation"
         if self.choice.kernel == "graph":
+            # With ten neighbours each, the rows of a tiny pool would all be joined.
             space.n_neighbors = self.n_neighbors or min(NEIGHBOURS, max(2, n_nodes // (2 * k)))
             spare = mixed * (k + SPARE_VECTORS)
             return graph_basis(space, k, labelled, spare, by_degree, self.random_state)
@@ -123,10 +124,14 @@ class Cutter:
         if self.ridge or pins.max() < 1:
             return problem
         sample, ridges = problem.sample()[1], np.geomspace(largest, basis.spectrum[-1], RIDGES)
-        errors = np.array([disagreements(replace(sample, ridge=ridge)) for ridge in ridges])
-        return replace(problem, ridge=float(ridges[errors.argmin()]))
+        with in_this_process(threads=False):
+            best = min(ridges, key=lambda ridge: disagreements(replace(sample, ridge=ridge)))
+        return replace(problem, ridge=float(best))
 
-    def _cut_nodes(self, basis: Basis, pins: np.ndarray, k: int) -> Cut:
+    def _cut_nodes(self, space: Space, pins: np.ndarray, k: int) -> Cut:
+        if k == 1:
+            return Cut(np.zeros_like(pins), np.zeros((len(pins), 0)), np.empty(0), 0.0)
+        basis = self._basis(space, k, np.flatnonzero(pins >= 0))
         problem = self._problem(basis, pins, k)
         spectrum, ridge = basis.spectrum, problem.ridge
         rng = np.random.default_rng(self.random_state)
@@ -134,7 +139,7 @@ class Cutter:
             with stage("Rounding to segments", passes=5):
                 return Cut(*cut_by_eigenvectors(problem, rng), spectrum, ridge)
         with stage("Solving the relaxation", passes=200):
-            relaxed = relax(problem, self.tol, rng)
+            relaxed = relax(problem, self.tol or TOL, rng)
         with stage("Rounding to segments", passes=100 * k):
             segments, cost = round_to_segments(problem, relaxed.factor, rng)
         axes = np.linalg.svd(relaxed.factor, full_matrices=False)[2][: max(2, k - 1)].T
@@ -151,13 +156,13 @@ def segment_names(classes: list[Any], n_segments: int) -> np.ndarray:
     return np.array([*classes, *islice(unused, n_segments - len(classes))], object)
 
 
-def _pins(n_nodes: int, nodes: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Copies that are labelled differently are pinned to their commonest class."""
+def _pins(n_nodes: int, nodes: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each node, -1 or the place of its copies' commonest class among those that follow."""
     votes = pd.DataFrame({"node": nodes, "class": classes}).value_counts().reset_index()
     winners = votes.drop_duplicates("node")
     pins = np.full(n_nodes, -1)
-    pins[winners["node"]] = winners["class"]
-    return pins
+    present, pins[winners["node"]] = np.unique(winners["class"], return_inverse=True)
+    return pins, present
 
 
 def _largest_first(segments: np.ndarray, n_classes: int) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from dal.graph import squared_norms
 from dal.graph.clusters import closest
 from dal.spectral.kmeans import best_centres
-from dal.spectral.moments import Moments
+from dal.spectral.moments import LEAST_VARIANCE, leading_eigenpairs
 from dal.spectral.problem import Problem
 
 # Beside the constant vector, a large segment's rows, which lie near zero, keep one direction.
@@ -51,7 +51,7 @@ def _axes(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     gram = (
         problem.class_sums.T @ merged + problem.whitened.map(gram_of, problem.free_weights).total()
     )
-    values, axes = Moments(0, np.zeros(len(gram)), gram).axes(problem.n_segments - 1)
+    values, axes = leading_eigenpairs(gram, problem.n_segments - 1, LEAST_VARIANCE * np.trace(gram))
     axes = axes / np.sqrt(values)
     return axes, merged @ axes
 

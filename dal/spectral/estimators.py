@@ -3,6 +3,7 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import (
     BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
@@ -14,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from dal.blocks import one_blas_thread
 from dal.graph import Space
 from dal.graph.shelf import held
-from dal.spectral.arguments import check_whole, checked_rows, labelled_rows, scaled_rows
+from dal.kernels.arguments import check_whole, checked_rows, labelled_rows, scaled_rows
 from dal.spectral.cuts import TOL, Cutter, segment_names
 from dal.spectral.landmarks import KernelChoice
 from dal.spectral.projection import project
@@ -50,7 +51,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     @one_blas_thread()
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        check_whole(n_components=self.n_components, landmarks=self.landmarks)
+        check_whole(n_components=self.n_components or 0, landmarks=self.landmarks)
         check_whole(0, random_state=self.random_state)
         choice = KernelChoice(self.kernel, self.gamma, self.degree, self.coef0, self.landmarks)
         given = checked_rows(self, X, reset=True)
@@ -104,7 +105,7 @@ class _Cut(ClusterMixin, BaseEstimator):
         positions, names = labelled_rows(
             np.full(given.n_rows, -1) if y is None else y, given.n_rows
         )
-        known, classes = np.unique(names, return_inverse=True)
+        classes, known = pd.factorize(names)
         rows, scaling = scaled_rows(given, self.n_features_in_, self.metric, self.scale)
         cut = cutter.cut(Space(held(rows, self.n_features_in_), scaling), positions, classes)
         self.labels_ = segment_names(known.tolist(), cut.segments.max() + 1)[cut.segments]

@@ -14,7 +14,7 @@ from dal.graph import Graph, Space
 from dal.graph.coarsening import coarsen
 from dal.graph.weights import symmetrise
 from dal.progress import stage
-from dal.solvers.lobpcg import least_eigenpairs
+from dal.solvers import least_eigenpairs
 from dal.solvers.preconditioner import add_preconditioned, restrict
 from dal.spectral.basis import Basis
 from dal.spectral.kmeans import group_sums
@@ -22,7 +22,7 @@ from dal.spectral.landmarks import EXACT_ROWS
 from dal.spectral.pieces import Pieces
 
 DECAY = 2
-TOL, TOL_IF_SMALL, MAX_STEPS = 2e-2, 1e-6, 1000
+TOL, TOL_IF_SMALL, MAX_STEPS = 0.05, 1e-6, 1000
 # Makes the coarse system regular, and is far below any eigenvalue.
 LEAK = 1e-10
 # Parting pieces costs at most this share of the least eigenvalue within one.
@@ -65,7 +65,8 @@ class _Eigenproblem:
     def __init__(self, graph: Graph, pieces: Pieces, by_degree: bool) -> None:
         self._graph, self._degrees = graph, graph.matrix.map(_degrees).persist()
         self.masses = pieces.kept * (self._degrees.gather() if by_degree else 1.0)
-        self._masses, self._kept = map(self._degrees.split, (self.masses, pieces.kept))
+        self._masses = self._degrees.split(self.masses).persist()
+        self._kept = self._degrees.split(pieces.kept).persist()
         self.piece = self._degrees.split(np.minimum(pieces.of_node, pieces.count)).persist()
         self._volumes = np.append(np.bincount(pieces.of_node, self.masses)[: pieces.count], 1)
 

@@ -22,7 +22,10 @@ class Moments(NamedTuple):
         cls, features: Blocks, masses: Blocks | None = None, origin: np.ndarray | int = 0
     ) -> Self:
         """An `origin` near the mean keeps the digits of features that lie far from zero."""
-        sums = features.map(_sums, masses, origin).total()
+        return cls.from_sums(features.map(moment_sums, masses, origin).total(), origin)
+
+    @classmethod
+    def from_sums(cls, sums: np.ndarray, origin: np.ndarray | int = 0) -> Self:
         mass, shift = sums[-1, -1], sums[-1, :-1] / sums[-1, -1]
         return cls(mass, origin + shift, sums[:-1, :-1] - mass * np.outer(shift, shift))
 
@@ -31,23 +34,36 @@ class Moments(NamedTuple):
 
         If `constrained`, the vectors are at right angles to the mean, so that Σ m φ·w = 0.
         """
-        scatter, square, rank = self.scatter, self.mean @ self.mean, len(self.mean)
+        scatter, square = self.scatter, self.mean @ self.mean
         spread = np.trace(scatter)
         if constrained and square * self.mass > LEAST_VARIANCE * spread:
             scatter = scatter - np.outer(scatter @ self.mean, self.mean / square)
             scatter = scatter - np.outer(self.mean / square, self.mean @ scatter)
-        leading = (rank - count, rank - 1) if count < rank // 4 else None
-        values, vectors = eigh(scatter, subset_by_index=leading, driver="evx" if leading else "evd")
         floor = LEAST_VARIANCE * (spread + LEAST_VARIANCE * self.mass * square)
-        kept = np.flatnonzero(values > floor)[::-1][:count]
-        return values[kept], vectors[:, kept]
+        return leading_eigenpairs(scatter, count, floor)
 
 
-def _sums(features: np.ndarray, masses: np.ndarray | None, origin: np.ndarray | int) -> np.ndarray:
+def leading_eigenpairs(
+    matrix: np.ndarray, count: int, floor: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `count` falling eigenvalues above the floor, and their vectors."""
+    last = (len(matrix) - count, len(matrix) - 1) if count < len(matrix) // 4 else None
+    values, vectors = eigh(matrix, subset_by_index=last, driver="evx" if last else "evd")
+    kept = np.flatnonzero(values > floor)[::-1][:count]
+    return values[kept], vectors[:, kept]
+
+
+def runs(n_rows: int) -> list[slice]:
+    return spans(even_sizes(n_rows, RUN_ROWS))
+
+
+def moment_sums(
+    features: np.ndarray, masses: np.ndarray | None, origin: np.ndarray | int = 0
+) -> np.ndarray:
     """Σ m [φ, 1][φ, 1]′, of features less the origin."""
     width = features.shape[1] + 1
     sums = np.zeros((width, width))
-    for run in spans(even_sizes(len(features), RUN_ROWS)):
+    for run in runs(len(features)):
         rows = np.ones((run.stop - run.start, width), features.dtype)
         np.subtract(features[run], origin, out=rows[:, :-1])
         if masses is not None:

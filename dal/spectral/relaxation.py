@@ -42,7 +42,7 @@ class Relaxed:
 def relax(problem: Problem, tol: float, rng: np.random.Generator) -> Relaxed:
     """Climb, and raise the rank along the directions that the dual finds wanting."""
     pull = problem.class_sums.T @ problem.codes
-    pull = pull[:, : pull.shape[1] * pull.any()]
+    pull = pull if len(problem.codes) else pull[:, :0]  # F, which takes the first columns of B
     length = np.sqrt(problem.weights.sum())
     factor = rng.normal(size=(len(pull), pull.shape[1] + SPARE_RANK))
     factor = _plus(factor * length / np.linalg.norm(factor), pull)
@@ -74,10 +74,10 @@ def _climb(problem: Problem, pull: np.ndarray, factor: np.ndarray, steps: int) -
 
 def _dual(problem: Problem, pull: np.ndarray, factor: np.ndarray) -> tuple[float, np.ndarray]:
     """An upper bound on |Ψ′MV|², and the leading eigenvectors of S."""
-    parts = problem.whitened.map(_dual_sums, problem.free_weights, factor)
-    sums = parts.total()
+    sums = problem.whitened.map(_dual_sums, problem.free_weights, factor).total()
     values, vectors = np.linalg.eigh(sums[:-1, :-1])
-    t = max(values[-1], SHORTEST) * (1 + np.geomspace(1e-13, 1 / max(values[-1], SHORTEST), 4000))
+    # Every t gives a true bound, so a grid is enough.
+    t = values[-1] + np.geomspace(1e-13, 1, 4000) * max(1, values[-1])
     bounds = t * sums[-1, -1] + t * (squared_norms(vectors.T @ pull) @ (1 / (t - values[:, None])))
     return float(bounds.min()), vectors[:, -MORE_RANK:]
 

@@ -6,6 +6,7 @@ the one that gains most in two, by a program of its own.
 
 import numpy as np
 
+from dal.blocks import in_this_process
 from dal.graph import squared_norms
 from dal.spectral.kmeans import group_sums
 from dal.spectral.problem import Problem
@@ -21,8 +22,10 @@ def round_to_segments(
 ) -> tuple[np.ndarray, float]:
     """Each node's segment, and the cost of that cut."""
     nodes, sample = problem.sample()
-    segments = _split_further(sample, _best_draw(sample, factor, rng), rng)
-    everywhere = _nearest_codes(problem, _sums(sample, segments))
+    with in_this_process(threads=False):  # the sample is here, and its steps are tiny
+        segments = _split_further(sample, _best_draw(sample, factor, rng), rng)
+        sums = _sums(sample, segments)
+    everywhere = _nearest_codes(problem, sums)
     everywhere[nodes] = segments
     everywhere = _descend(problem, everywhere)
     return everywhere, problem.cost(problem.fit(_sums(problem, everywhere)))

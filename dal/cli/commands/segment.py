@@ -36,7 +36,7 @@ def register(commands: Any) -> None:
     add("--label-weight", type=float, metavar="X", help="how many rows a label counts for")
     add("--n-neighbors", type=whole(1), metavar="N", help="of a row in the graph (default: 10)")
     add("--ridge", type=float, metavar="X", help="larger is smoother (default: from the data)")
-    add("--tol", type=float, default=1e-4, metavar="X", help="the relaxation's gap (%(default)s)")
+    add("--tol", type=float, metavar="X", help="the relaxation's gap (default: 0.001)")
     add_kernel(parser, "graph (the default), rbf (with --gamma), linear, poly or cosine", None)
 
 

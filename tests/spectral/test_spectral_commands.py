@@ -1,0 +1,110 @@
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client
+from sklearn.datasets import make_blobs
+
+from dal.cli import main
+from dal.formats import read_table
+from dal.spectral import KernelPCA, NormalizedCut, SemidefiniteCut
+
+PAGE = Path(__file__).parents[2] / "docs" / "spectral.md"
+X, TRUTH = make_blobs(120, centers=8 * np.eye(3), random_state=0)
+IDS = [f"{row:04}" for row in range(120)]
+
+
+@pytest.fixture(autouse=True)
+def pool(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = np.where(np.arange(120) < 12, np.array(["=1+1", "-1", r"$\no$"])[TRUTH], "")
+    table = pd.DataFrame(X, columns=list("abc")).assign(key=IDS, segment="old", class_=names)
+    table.to_csv("pool.csv", index=False)
+
+
+def run(command, *words):
+    return main([command, "pool.csv", "--id-column", "key", "--features", "a,b,c", *words])
+
+
+def test_the_examples_in_the_docs():
+    names = {}
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL):
+        if language == "python":
+            exec(code, names)
+        else:
+            assert not any(main(shlex.split(line)[1:]) for line in code.splitlines())
+    components, free, named = (pd.read_csv(f"{n}.csv") for n in ("components", "free", "named"))
+    assert components.filter(like="component").to_numpy() == pytest.approx(
+        names["components"], abs=1e-5
+    )
+    assert abs(np.corrcoef(components["component_1"] > 0, names["ring"])[0, 1]) > 0.999
+    assert free.groupby("kind")["segment"].agg(set).tolist() in ([{0}, {1}], [{1}, {0}])
+    assert named["segment"].tolist() == named["kind"].tolist() == names["cut"].labels_.tolist()
+    assert (
+        Path("components.png").read_bytes()[:4] == Path("named.png").read_bytes()[:4] == b"\x89PNG"
+    )
+
+
+def test_ids_labels_and_kept_columns_come_back_as_typed():
+    words = "--label-column", "class_", "--keep", "segment", "--out", "out.csv", "--plot", "a.svg"
+    assert run("segment", *words) == run("segment", *words) == 0
+    table = read_table("out.csv")
+    assert table.columns.tolist() == ["id", "segment", "meta_segment"]
+    assert table["id"].tolist() == IDS
+    assert (table["segment"] == np.array(["=1+1", "-1", r"$\no$"])[TRUTH]).all()
+    assert r"$\no$" in Path("a.svg").read_text()
+
+
+def test_skipped_rows_leave_the_labels_on_their_own_rows():
+    table = pd.read_csv("pool.csv", dtype=str)
+    table.loc[0, "a"] = None
+    table.to_csv("pool.csv", index=False)
+    pd.DataFrame({"key": IDS[1:13], "mine": TRUTH[1:13]}).to_csv("few.csv", index=False)
+    words = "--labels", "few.csv", "--label-column", "mine", "--invalid", "skip"
+    assert run("segment", *words, "--out", "out.parquet") == 0
+    assert (pd.read_parquet("out.parquet")["segment"] == TRUTH[1:].astype(str)).all()
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("project --out pool.csv", "is an input"),
+        ("project --out few.csv", "holds labels"),
+        ("project --out out.csv --plot a.bmp", "--plot must end"),
+        ("project --out out.csv --plot no/a.png", "does not exist"),
+        ("project --out out.csv --gamma nan", "gamma"),
+        ("segment --out few.csv --labels few.csv", "is an input"),
+        ("segment --out out.csv --labels few.csv", "different labels for the id '0001'"),
+        ("segment --out out.csv --labels lost.csv", "leading zeros"),
+        ("segment --out out.csv --method normalised-cut", "did you mean"),
+        ("segment --out out.csv -n 121", "allow only 120"),
+    ],
+)
+def test_a_mistake_is_named_and_no_file_changes(words, cause, capsys):
+    Path("few.csv").write_text("id,label\n0001,cat\n0001,dog\n")
+    Path("lost.csv").write_text("id,label\n1,cat\n")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert run(*words.split()) == 1
+    assert cause in capsys.readouterr().err.splitlines()[-1]
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_cluster_gives_the_same_bits_as_threads(small_blocks, monkeypatch):
+    monkeypatch.setattr("dal.blocks.sizes.BLOCK_ROWS", 100)
+    rows, truth = make_blobs(150, centers=3 * np.eye(3), random_state=0)
+    y = np.where(np.arange(150) < 9, truth, -1)
+
+    def results():
+        return [
+            KernelPCA(landmarks=30).fit_transform(rows),
+            NormalizedCut().fit(rows, y).embedding_,
+            SemidefiniteCut(gamma=0.1, landmarks=8).fit(rows, y).embedding_,
+        ]
+
+    on_threads = results()
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with Client(n_workers=2, threads_per_worker=1, processes=False, **local):
+        assert all(map(np.array_equal, results(), on_threads))
