@@ -17,8 +17,8 @@ def merge_lists(nodes: np.ndarray, lists: list[Parcel], k: int) -> Neighbours:
     kept = np.repeat(nodes[:, None], k, axis=1)
     lengths = np.full(kept.shape, np.inf, np.float32)
     for parcel in lists if k else ():
-        # Copies are all writable, so the kernel is compiled once.
-        _insert(*map(np.array, parcel), nodes[0], kept, lengths)
+        owners, index, distance = map(np.array, parcel)  # writable, so that one kernel is compiled
+        _insert(owners, index, distance, nodes[0], kept, lengths)
     return {"index": kept, "distance": lengths}
 
 

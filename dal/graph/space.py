@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import astuple
 from functools import cached_property
 
 import numpy as np
@@ -114,7 +115,7 @@ class Space:
     @cached_property
     def weighting(self) -> HeatWeights:
         def build() -> Arrays:
-            return {"lengths": np.array(HeatWeights.of(self.neighbours), np.float32)}
+            return {"lengths": np.array(astuple(HeatWeights.of(self.neighbours)))}
 
         return HeatWeights(*self.shelf.arrays(f"weighting-{self.n_neighbors}", build)["lengths"])
 

@@ -1,7 +1,8 @@
 """The symmetric weight matrix W in row blocks, and products with it."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +19,8 @@ Stored = dict[str, np.ndarray]
 Weighting = Callable[[np.ndarray], np.ndarray]
 
 
-class HeatWeights(NamedTuple):
+@dataclass(frozen=True)
+class HeatWeights:
     """exp(-4 d² / d_k²), where d_k is the distance to the row's last neighbour."""
 
     floor: np.float32

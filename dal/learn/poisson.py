@@ -1,5 +1,7 @@
 """Poisson learning: L u = the labels less their mean, with Σ dᵢuᵢ = 0, in each component."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
@@ -70,7 +72,7 @@ def _with_labels_attached(space: Space, labelled: Labelled) -> Graph:
     longest = lengths.max(initial=0, where=np.isfinite(lengths))
     if longest <= weighting.reach:
         return space.graph
-    return Graph(symmetrise(space.neighbours, weighting._replace(reach=longest)))
+    return Graph(symmetrise(space.neighbours, replace(weighting, reach=longest)))
 
 
 def _sources(
