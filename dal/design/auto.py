@@ -14,15 +14,12 @@ from dal.design.spacing import spaced
 from dal.errors import DalError
 from dal.progress import stage
 
-POWER = 1
-
 
 @dataclass(frozen=True)
 class Auto:
     """`exploration` is the share of a batch that looks for new classes.
 
-    By default it follows the rate at which they have been turning up. For regression it is
-    none, unless an open-set method was named.
+    By default it follows the rate at which they have been turning up. For regression it is a tenth.
     """
 
     exploration: float | None = None
@@ -35,10 +32,9 @@ class Auto:
         if round.findings is None:
             return spaced(round, n, partial(self._for_classes, importance(round)))
         findings = round.findings()
-        weights = (findings.magnification / findings.magnification.max()) ** POWER
+        weights = np.maximum(findings.magnification / findings.magnification.max(), 1e-30)
         pick = partial(pick_for_numbers, findings.covariance)
-        share = 0.0 if round.flagged is None else LEAST_SHARE
-        return self._batch(round, n, round.space.features, weights, pick, share)
+        return self._batch(round, n, round.space.features, weights, pick, LEAST_SHARE)
 
     def _for_classes(self, weights: np.ndarray, round: Round, n: int, radius: float) -> Picks:
         pick, share = partial(pick_for_classes, radius), exploration_share(round.labelled)

@@ -129,7 +129,7 @@ def _by_position(labels: Any, pool: Pool, task: str) -> Labels:
         return {}
     if not isinstance(labels, Mapping | pd.Series):
         raise DalError("labels must map positions to labels, such as {17: 'cat', 40: 'dog'}")
-    given = read_labels(labels)
+    given = read_labels(labels, numeric=task == "regress")
     positions = as_positions(given["id"], pool.rows.n_rows, "the labels' keys")
     answers = given["label"].tolist()
     answers = harmonise(answers) if task == "classify" else answers

@@ -23,23 +23,28 @@ def labels_needed(curve: pd.Series, accuracy: float) -> float:
 
 
 def savings(curves: pd.DataFrame, baseline: str = "random") -> pd.DataFrame:
-    """By strategy: its final accuracy, the labels that it needs for the baseline's, the saving.
+    """By strategy: its final score, the labels that it needs for the baseline's, and the saving.
 
     Curves are first averaged over the seeds. The saving is the baseline's labels over its own.
     """
-    means = curves.pivot_table("accuracy", "labels", "strategy", sort=False)
-    needed = means.apply(labels_needed, accuracy=means[baseline].iloc[-1])
+    measure, sign = ("rmse", -1) if "rmse" in curves else ("accuracy", 1)
+    means = curves.pivot_table(measure, "labels", "strategy", sort=False)
+    needed = (sign * means).apply(labels_needed, accuracy=sign * means[baseline].iloc[-1])
     return pd.DataFrame(
-        {"accuracy": means.iloc[-1], "labels_needed": needed, "saving": needed[baseline] / needed}
+        {measure: means.iloc[-1], "labels_needed": needed, "saving": needed[baseline] / needed}
     )
 
 
 def draw_curves(curves: pd.DataFrame, axes: "Axes") -> None:
     """A line for each strategy's mean, in a band from its worst seed to its best."""
-    for name, runs in curves.groupby("strategy", sort=False):
-        percent = 100 * runs.groupby("labels")["accuracy"].agg(["mean", "min", "max"])
-        (line,) = axes.plot(percent.index, percent["mean"], marker=".", label=name)
-        low, high = percent["min"], percent["max"]
-        axes.fill_between(percent.index, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
-    axes.set(xlabel="labels", ylabel="accuracy on the pool (%)")
+    if "rmse" in curves:
+        scores, title = curves["rmse"], "root mean square error on the pool"
+    else:
+        scores, title = 100 * curves["accuracy"], "accuracy on the pool (%)"
+    for name, runs in curves.assign(score=scores).groupby("strategy", sort=False):
+        band = runs.groupby("labels")["score"].agg(["mean", "min", "max"])
+        (line,) = axes.plot(band.index, band["mean"], marker=".", label=name)
+        low, high = band["min"], band["max"]
+        axes.fill_between(band.index, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
+    axes.set(xlabel="labels", ylabel=title)
     axes.grid(alpha=0.3)

@@ -11,27 +11,29 @@ import pandas as pd
 
 from dal.blocks import Blocks, in_this_process
 from dal.design import Strategy
-from dal.errors import DalError, look_up
-from dal.learn import MODELS
+from dal.errors import DalError
+from dal.learn.regression.values import standardised
 from dal.pipeline import Pipeline
 from dal.pipeline.functions import open_pipeline
 from dal.pipeline.steering import check_request
+from dal.pipeline.tasks import offered
 from dal.progress import stage
 from dal.simulate.truth import read_truth
 
 # Up to this size a whole replay is one task. Beyond, replays take turns and each uses all workers.
 ONE_TASK_FLOATS = 16 << 20
+USUAL_STRATEGIES = {"classify": ("auto", "margin", "random"), "regress": ("auto", "ted", "random")}
 
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    curves: pd.DataFrame  # strategy, seed, labels, accuracy
+    curves: pd.DataFrame  # strategy, seed, labels, and accuracy or rmse
     labelled: dict[tuple[str, int], np.ndarray]  # by strategy and seed, the positions in order
 
 
 @dataclass(frozen=True, eq=False)
 class _Plan:
-    classes: np.ndarray
+    truth: np.ndarray
     totals: list[int]
     start: int
     model: str
@@ -41,7 +43,8 @@ def replay(
     pool: Any,
     truth: Any,
     *,
-    strategies: Sequence[str] | Mapping[str, str | Strategy] = ("auto", "margin", "random"),
+    task: str = "classify",
+    strategies: Sequence[str] | Mapping[str, str | Strategy] | None = None,
     seeds: int = 3,
     budget: int = 1000,
     n: int | Sequence[int] | None = None,
@@ -54,24 +57,27 @@ def replay(
 
     n is a tenth of the budget by default. It may also list the sizes of all batches. For a seed,
     every strategy begins with the same `start` random rows. Only rows whose truth is known are
-    picked and scored, and a labelled row counts as right. `options` are as for `dal.select`.
+    picked and scored, and a labelled row counts as right. The score is the accuracy or, if the
+    `task` is "regress", the root mean square error. `options` are as for `dal.select`.
     """
+    offered(task, "model", model)
+    strategies = USUAL_STRATEGIES[task] if strategies is None else strategies
     named = strategies if isinstance(strategies, Mapping) else {name: name for name in strategies}
-    choosers = {name: check_request(1, strategy, 0) for name, strategy in named.items()}
-    look_up("model", model, MODELS)
+    choosers = {name: check_request(1, strategy, 0, task=task) for name, strategy in named.items()}
     if not choosers or seeds < 1:
         raise DalError("a simulation needs at least one strategy and one seed")
     runs = list(product(choosers, range(seeds)))
-    with open_pipeline(pool, **options) as (pipeline, source):
-        classes = read_truth(truth, source, options.get("id_column"), label_column)
-        plan = _Plan(classes, _totals(budget, n, start, int((classes >= 0).sum())), start, model)
+    with open_pipeline(pool, task, **options) as (pipeline, source):
+        known = read_truth(truth, source, options.get("id_column"), label_column, task == "regress")
+        plan = _Plan(known, _totals(budget, n, start, int(np.isfinite(known).sum())), start, model)
         results = _run_all([(choosers[name], seed) for name, seed in runs], pipeline, plan)
     points = [
-        (name, seed, total, accuracy)
-        for (name, seed), (_, accuracies) in zip(runs, results, strict=True)
-        for total, accuracy in zip(plan.totals, accuracies, strict=True)
+        (name, seed, total, score)
+        for (name, seed), (_, scores) in zip(runs, results, strict=True)
+        for total, score in zip(plan.totals, scores, strict=True)
     ]
-    curves = pd.DataFrame(points, columns=["strategy", "seed", "labels", "accuracy"])
+    measure = "rmse" if task == "regress" else "accuracy"
+    curves = pd.DataFrame(points, columns=["strategy", "seed", "labels", measure])
     return Replay(curves, {run: result[0] for run, result in zip(runs, results, strict=True)})
 
 
@@ -96,7 +102,7 @@ def _run_all(
 ) -> list[tuple[np.ndarray, list[float]]]:
     if pipeline.rows.n_rows * len(pipeline.scaling.offset) > ONE_TASK_FLOATS:
         return [_run(run, pipeline, plan) for run in runs]
-    shared = Pipeline(Blocks.of(pipeline.rows.compute()), pipeline.scaling)
+    shared = Pipeline(Blocks.of(pipeline.rows.compute()), pipeline.scaling, task=pipeline.task)
     with in_this_process():
         shared.warm()
     with stage(f"Replaying {len(runs)} runs"):
@@ -108,12 +114,13 @@ def _run(
     run: tuple[Strategy, int], pipeline: Pipeline, plan: _Plan
 ) -> tuple[np.ndarray, list[float]]:
     (strategy, seed), pipeline = run, copy(pipeline)
-    known = np.flatnonzero(plan.classes >= 0)
+    known = np.flatnonzero(np.isfinite(plan.truth))
     rows = known[np.random.default_rng(seed).permutation(len(known))[: plan.start]]
-    accuracies = []
+    kind, score = (float, _rmse) if pipeline.task == "regress" else (int, _accuracy)
+    scores = []
 
-    def labels() -> dict[int, int]:
-        return dict(zip(rows.tolist(), plan.classes[rows].tolist(), strict=True))
+    def labels() -> dict[int, float]:
+        return dict(zip(rows.tolist(), plan.truth[rows].astype(kind).tolist(), strict=True))
 
     for total in plan.totals:
         if wanted := total - len(rows):
@@ -121,8 +128,14 @@ def _run(
                 labels(), wanted, strategy=strategy, random_state=seed, candidates=known
             )
             rows = np.append(rows, batch["position"])
-        predicted = pipeline.predict(labels(), plan.model, open_set=None)["predicted"].to_numpy(
-            int, na_value=-1
-        )
-        accuracies.append(float((predicted == plan.classes)[known].mean()))
-    return rows, accuracies
+        predicted = pipeline.predict(labels(), plan.model, open_set=None)["predicted"]
+        scores.append(score(predicted.to_numpy(float, na_value=np.nan)[known], plan.truth[known]))
+    return rows, scores
+
+
+def _accuracy(predicted: np.ndarray, truth: np.ndarray) -> float:
+    return float((predicted == truth).mean())
+
+
+def _rmse(predicted: np.ndarray, truth: np.ndarray) -> float:
+    return float(standardised(predicted - truth, centred=False)[2])

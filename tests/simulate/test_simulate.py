@@ -94,3 +94,18 @@ def test_a_mistake_gets_one_line_and_writes_nothing(files, capsys, tmp_path, arg
     assert main([*files, *arguments.split()]) == 1
     assert cause in capsys.readouterr().err.splitlines()[-1]
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_regression_is_scored_by_the_root_mean_square_error(files, capsys):
+    rows = np.random.default_rng(0).uniform(-1, 1, (200, 3))
+    values = np.where(np.arange(200) < 190, np.exp(2 * rows[:, 0]) - 3, np.nan)
+    np.save("rows.npy", rows), np.save("values.npy", values)
+    options = ["--task", "regress", "--budget", "30", "-n", "10", "--seeds", "1"]
+    assert main(["simulate", "rows.npy", "--truth", "values.npy", *options]) == 0
+    assert "rmse" in capsys.readouterr().out
+    curves = pd.read_csv("learning-curves.csv")
+    chosen = dal.select(rows, 10, task="regress", candidates=range(190))
+    table = dal.predict(rows, pd.Series(values[chosen], chosen), task="regress")
+    assert curves["rmse"][0] == pytest.approx(np.nanmean((table["predicted"] - values) ** 2) ** 0.5)
+    falling = curves.assign(rmse=[4, 1, 0, 9, 8, 7, 4, 3, 2.5])
+    assert savings(falling)["saving"].tolist() == pytest.approx([2, np.nan, 1], nan_ok=True)

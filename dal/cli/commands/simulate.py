@@ -32,15 +32,20 @@ def register(commands: Any) -> None:
         "--truth",
         metavar="FILE",
         required=True,
-        help="a table of id and label, or a .npy of classes",
+        help="a table of id and label, or a .npy of labels",
+    )
+    add(
+        "--task",
+        choices=["classify", "regress"],
+        default="classify",
+        help="regress scores by the root mean square error",
     )
     add("--label-column", metavar="C", default="label", help="in the truth's table")
     add(
         "--strategies",
         metavar="NAME,...",
         type=names,
-        default=["auto", "margin"],
-        help="to compare with random (auto,margin)",
+        help="to compare with random (auto,margin; for regression auto,ted)",
     )
     add("--model", metavar="NAME", default="auto", help="the model that is scored (auto)")
     add("--seeds", metavar="K", type=whole(1), default=3, help="runs of each strategy (3)")
@@ -61,11 +66,10 @@ def simulate(options: Namespace) -> None:
     _check_out(options.out, options.pool, options.truth)
     check_plot(plot)
     chosen = keywords(
-        options, "label_column", "model", "seeds", "budget", "n", "start", *POOL, *CLUSTER
+        options, "task", "label_column", "model", "seeds", "budget", "n", "start", *POOL, *CLUSTER
     )
-    curves = replay(
-        options.pool, options.truth, strategies=[*options.strategies, "random"], **chosen
-    ).curves
+    strategies = options.strategies and [*options.strategies, "random"]
+    curves = replay(options.pool, options.truth, strategies=strategies, **chosen).curves
     write_table(curves, options.out)
     with plotting(plot) as axes:
         draw_curves(curves, axes)
@@ -74,7 +78,8 @@ def simulate(options: Namespace) -> None:
     _print_savings(savings(curves))
     say(f"Wrote the learning curves to {options.out} and {plot}.")
     text = [] if options.text is None else ["--text", options.text]
-    say_next("start a study", "init", "my-study", options.pool, *text)
+    task = ["--task", "regress"] if options.task == "regress" else []
+    say_next("start a study", "init", "my-study", options.pool, *text, *task)
 
 
 def _check_out(out: str, *inputs: str) -> None:
@@ -94,10 +99,12 @@ def _check_out(out: str, *inputs: str) -> None:
 
 
 def _print_savings(table: "pd.DataFrame") -> None:
-    goal = f"labels to reach {table['accuracy']['random']:.1%}"
-    print(f"\n{'strategy':<16}{'accuracy':>9}{goal:>25}{'labels saved':>18}")
-    for name, accuracy, needed, saving in table.itertuples():
+    measure = table.columns[0]
+    form = ".1%" if measure == "accuracy" else ".4g"
+    goal = f"labels to reach {table[measure]['random']:{form}}"
+    print(f"\n{'strategy':<16}{measure:>9}{goal:>28}{'labels saved':>18}")
+    for name, score, needed, saving in table.itertuples():
         cells = f"{needed:,.0f}", f"{needed * (saving - 1):,.0f} ({saving:.1f}x)"
         reached, saved = ("not reached", "") if isnan(needed) else cells
-        print(f"{name:<16}{accuracy:>9.1%}{reached:>25}{saved:>18}")
+        print(f"{name:<16}{score:>9{form}}{reached:>28}{saved:>18}")
     print()

@@ -12,7 +12,7 @@ from dal.graph import squared_norms
 from dal.learn.regression.covariance import PRIOR_VARIANCE, Covariance
 from dal.solvers import inverse_factor
 
-MOST_LANDMARKS, TASK_ROWS = 2500, 4096
+MOST_LANDMARKS, TASK_ROWS, NOISE_SAMPLE = 2500, 4096, 500
 # Below this noise, float32 would lose what is left of the variance.
 FLOAT32_NOISE = 3e-4
 
@@ -65,36 +65,44 @@ def condition(
 def _through_landmarks(
     covariance: Covariance, points: np.ndarray, labels: np.ndarray
 ) -> tuple[Posterior, LeftOut]:
-    """FITC: what the landmarks cannot say of a label counts as its noise."""
+    """Ridge regression on Nyström features, where what those leave out of a label counts as noise.
+
+    No label has less noise than the average, or those at the landmarks would outweigh the rest.
+    """
     landmarks = points[evenly_spaced(len(points), MOST_LANDMARKS)]
     whiten = inverse_factor(covariance.among(landmarks) + 1e-7 * np.eye(len(landmarks)))
-    shared = Blocks.of([Posterior(covariance, landmarks, np.zeros(len(landmarks)), whiten)], [1])
+    at_landmarks = Posterior(covariance, landmarks, np.zeros(len(landmarks)), whiten)
+    average = at_landmarks(points[evenly_spaced(len(points), NOISE_SAMPLE)])[1].mean()
     # The tasks are few, as each returns a matrix of landmarks by landmarks.
-    sizes = even_sizes(len(points), max(TASK_ROWS, len(points) // 15))
+    sizes = even_sizes(len(points), max(TASK_ROWS, len(points) // 7))
     blocks = Blocks.of([points[span] for span in spans(sizes)])
-    parts = blocks.map(_sums, blocks.split(labels), shared).persist()
-    sums, noises = parts.field(0).total(), parts.field(1).gather()
+    parts = blocks.map(
+        _sums, blocks.split(labels), Blocks.of([at_landmarks], [1]), average
+    ).persist()
+    sums, own = parts.field(0).total(), parts.field(1).gather()
     values, vectors = np.linalg.eigh(sums[:-1, :-1])
-    values, axes = np.maximum(values, 0), vectors.T @ whiten
-    weights = vectors.T @ sums[:-1, -1] / (1 + values) @ axes
-    root = np.sqrt(values / (1 + values))[:, None] * axes
+    values, axes, noises = np.maximum(values, 0), vectors.T @ whiten, np.maximum(own, average)
+    weights = vectors.T @ sums[:-1, -1] / (values + 1) @ axes
+    root = np.sqrt(values / (values + 1))[:, None] * axes
     posterior = Posterior(covariance, landmarks, weights, root)
     mean, variance = blocks.map(_moments, Blocks.of([posterior], [1])).gather().T
-    kept = np.clip(2 - variance / noises, 1e-6, 1)  # one less the leverage
+    kept = np.clip(1 - (variance - own) / noises, 1e-6, 1)  # one less the leverage
     return posterior, LeftOut(labels - (labels - mean) / kept, noises / kept)
 
 
 def _sums(
-    points: np.ndarray, labels: np.ndarray, prior: Posterior
+    points: np.ndarray, labels: np.ndarray, prior: Posterior, least_noise: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    sums, noises = np.zeros(1), np.empty(len(points))
+    """[Φ, z]′[Φ, z] over the noise; and each label's variance given the landmarks' true values."""
+    sums, own = np.zeros(1), np.empty(len(points))
     for strip in strips(len(points), 128):
         features = prior.covariance(points[strip], prior.landmarks) @ prior.root.T
-        unexplained = np.maximum(PRIOR_VARIANCE - squared_norms(features), 0)
-        noises[strip] = unexplained + prior.covariance.noise
-        design = np.c_[features, labels[strip]] / np.sqrt(noises[strip, None])
+        own[strip] = (
+            np.maximum(PRIOR_VARIANCE - squared_norms(features), 0) + prior.covariance.noise
+        )
+        design = np.c_[features, labels[strip]] / np.sqrt(np.maximum(own[strip, None], least_noise))
         sums = sums + design.T @ design
-    return sums, noises
+    return sums, own
 
 
 def _moments(points: np.ndarray, posterior: Posterior) -> np.ndarray:

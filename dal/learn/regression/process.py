@@ -17,6 +17,7 @@ TUNING_LABELS = 1000
 OUTLYING, OUTLYING_SHARE, MOST_REFITS = 6.0, 0.02, 3
 # The misses at this many of the nearest labels, and this many average ones, scale a variance.
 NEAR_LABELS, AVERAGE_LABELS = 12, 6
+OPTIMISM = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +90,7 @@ def _given(
     posterior, left_out = condition(covariance, points, warp(labels) - centre)
     misses = (warp(labels) - centre - left_out.mean) ** 2 / left_out.variance
     # The settings were chosen to suit these labels, so others will be missed by more.
-    optimism = 1 + 2 * settings.freedom / n
+    optimism = 1 + OPTIMISM * settings.freedom / n
     variance, some = misses.mean() * optimism, evenly_spaced(n, MOST_LANDMARKS)
     misses /= misses.mean()
     return Process(posterior, warp, centre, variance, points[some], misses[some]), left_out, misses
