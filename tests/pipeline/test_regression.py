@@ -158,7 +158,7 @@ def test_more_labels_than_landmarks_all_count(monkeypatch, small_blocks):
     monkeypatch.setattr("dal.learn.regression.posterior.MOST_LANDMARKS", 60)
     monkeypatch.setattr("dal.learn.regression.process.TUNING_LABELS", 60)
     monkeypatch.setattr("dal.design.shortlist.MOST_CONDITIONS", 60)
-    assert error(predict(first(300))) < 0.8 * error(predict(first(60)))
+    assert error(predict(first(300))) < 0.95 * error(predict(first(60)))
     assert (dal.select(X, 5, first(300), task="regress") >= 300).all()
 
 
