@@ -23,6 +23,8 @@ class Cost:
 
 def timed(module: str, *arguments: object) -> Cost:
     """Run `python -m module` in a process of its own, from its start to its exit."""
+    # A child starts with its parent's peak, so that is first reset to the parent's present size.
+    Path("/proc/self/clear_refs").write_text("5")
     command, start = [sys.executable, "-m", module, *map(str, arguments)], time.perf_counter()
     with tempfile.TemporaryFile("w+") as output:
         process = subprocess.Popen(command, stdout=output, stderr=output)

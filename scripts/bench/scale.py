@@ -68,11 +68,13 @@ def recall(study: Path) -> float:
 
 
 def run(n_rows: int, n_columns: int, workers: int, whole: bool) -> dict[str, float]:
-    X = pools.load(large_pool.NAME)[0][:, :n_columns]
     with tempfile.TemporaryDirectory(prefix="dal-bench-") as scratch:
         folder = Path(scratch)
-        np.save(folder / "pool.npy", X[:n_rows])
-        np.save(folder / "new.npy", X[n_rows : n_rows + n_rows // 100])
+        for name, rows in {
+            "pool": slice(n_rows),
+            "new": slice(n_rows, n_rows * 101 // 100),
+        }.items():
+            np.save(folder / f"{name}.npy", pools.load(large_pool.NAME)[0][rows, :n_columns])
         with (
             Watch(folder / "study") as watch,
             dask_cluster(folder, workers, MEMORY_LIMIT) as address,

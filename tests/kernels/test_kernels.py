@@ -76,6 +76,18 @@ def test_the_deformed_kernel_is_the_papers_inside_and_outside_the_pool(power, no
     assert_close(deformed @ deformed[:n].T, expected)
 
 
+@pytest.mark.parametrize("normalised", [False, True])
+def test_roughness_from_drawn_edges_is_near_the_exact_one(normalised, monkeypatch):
+    pool = np.random.default_rng(0).normal(size=(6000, 4)).astype("f")
+    index, squares = (part[:, 1:] for part in nearest(pool, pool, 6))
+    neighbours = Blocks.of([{"index": index, "distance": squares}], [6000]).resized([750] * 8)
+    given = Blocks.of(np.split(pool, 8)), 4, Graph(symmetrise(neighbours, np.sqrt)), 1, normalised
+    exact = roughness(*given, np.tanh)
+    monkeypatch.setattr("dal.graph.shelf.HELD_FLOATS", 0)
+    error = np.linalg.norm(roughness(*given, np.tanh) - exact) / np.linalg.norm(exact)
+    assert 0 < error < 0.12
+
+
 @pytest.mark.parametrize(
     ("name", "parameters", "cause"),
     [
