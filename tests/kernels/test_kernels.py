@@ -6,7 +6,7 @@ from dal.blocks import Blocks
 from dal.errors import DalError
 from dal.graph import Graph, fit_scaling, nearest
 from dal.graph.weights import symmetrise
-from dal.kernels import choose_kernel, deform, kernel_product, nystroem
+from dal.kernels import choose_kernel, deform, kernel_product, nystroem, roughness
 
 SETTINGS = [
     ("linear", {}),
