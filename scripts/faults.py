@@ -4,6 +4,7 @@
 
 The exit code is 1 if any promise was broken. Every port is on 127.0.0.1, under mutual TLS.
 The part `disk` mounts a small tmpfs in a namespace of its own, so it needs Linux and `unshare`.
+The part `slot-s3` starts SeaweedFS, so it needs `weed` on the PATH.
 With the same --work again, the part `nights` goes on where it stopped.
 """
 
@@ -23,6 +24,7 @@ PARTS = {
     "scheduler": lambda folder, o: clusters.scheduler_killed(folder, o.seed),
     "disk": lambda folder, o: disks.filled(folder, o.seed),
     "slot": lambda folder, o: kills.one_slot_at_once(folder, o.seed),
+    "slot-s3": lambda folder, o: kills.one_slot_on_s3(folder, o.seed),
     "certificate": lambda folder, o: clusters.without_certificate(folder, o.seed),
     "nights": lambda folder, o: nights.simulated(folder, o.seed, o.nights),
 }

@@ -101,12 +101,12 @@ def with_columns(
             )
         return pa.chunked_array([plain(values)])
 
-    id_name = wanted.id_among(list(columns), source, kind)
+    id_name, label = wanted.id_among(list(columns), source, kind), wanted.label_among(list(columns))
     return replace(
         pool,
         ids=None if id_name is None else typed_ids(read(id_name), source),
         kept={name: read(name) for name in wanted.keep},
-        labels=None if wanted.label_column is None else read(wanted.label_column),
+        labels=None if label is None else read(label),
     )
 
 

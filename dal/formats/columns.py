@@ -36,6 +36,7 @@ class Wanted:
     keep: list[str] = field(default_factory=list)
     label_column: str | None = None
     skip_invalid: bool = False
+    labels_optional: bool = False
     # Whether there is metadata, and whether it can give the ids that an array lacks.
     metadata_beside: bool = False
     ids_beside: bool = False
@@ -52,7 +53,8 @@ class Wanted:
         return self.text or self.id_column or "id"
 
     def refuse_names(self, source: object) -> None:
-        for option in ("features", "text", "id_column", "keep", "label_column"):
+        options = ["features", "text", "id_column", "keep"]
+        for option in options if self.labels_optional else [*options, "label_column"]:
             if getattr(self, option) and not (option == "id_column" and self.ids_beside):
                 looked = self.metadata_beside and option not in ("features", "text")
                 raise DalError(
@@ -65,6 +67,10 @@ class Wanted:
         if self.id_column is None and not matching("id", names):
             return None
         return find_column("id" if self.id_column is None else self.id_column, names, source, kind)
+
+    def label_among(self, names: list[str]) -> str | None:
+        lacking = self.labels_optional and not matching(self.label_column or "", names)
+        return None if lacking else self.label_column
 
 
 @dataclass(frozen=True)
@@ -140,7 +146,9 @@ def choose_columns(head: pa.Table, wanted: Wanted, source: object) -> Chosen:
         return list(dict.fromkeys(find_column(g, names, source) for g in given if g is not None))
 
     id_name, features = wanted.id_among(names, source), found(*wanted.features or ())
-    text, label = (next(iter(found(name)), None) for name in (wanted.text, wanted.label_column))
+    text, label = (
+        next(iter(found(name)), None) for name in (wanted.text, wanted.label_among(names))
+    )
     keep = found(text, *wanted.keep)
     for role, name in (("id", id_name), ("label", label)):
         if name in features or (role == "label" and name is not None and name == text):

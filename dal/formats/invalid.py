@@ -45,7 +45,8 @@ def without_bad_rows(pool: Pool, name: object) -> Pool:
         message = f"left out {len(left_out):,} of the rows of {name} as invalid: {shown}"
         warnings.warn(message, DalWarning, stacklevel=2)
     if rows:
-        pool = only_rows(replace(pool, ids=ids), ~np.isin(np.arange(len(ids)), rows))
+        pool = replace(pool, ids=ids, numbered=pool.ids is None)
+        pool = only_rows(pool, ~np.isin(np.arange(len(ids)), rows))
     return replace(pool, left_out=left_out)
 
 

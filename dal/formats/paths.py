@@ -24,7 +24,8 @@ _FAULTS = (OSError, ValueError, EOFError, csv.Error, BadZipFile, zlib.error, pa.
 
 def existing(location: PathLike) -> Path:
     if "://" in os.fspath(location):
-        raise DalError(f"{location} is a URL; only files on a disk can be read")
+        scheme = os.fspath(location).split("://")[0]  # the rest may hold a key
+        raise DalError(f"{scheme}://... is a URL; only files on a disk can be read")
     path = Path(location).expanduser()
     if not path.exists():
         raise DalError(f"{path} does not exist")

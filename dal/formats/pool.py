@@ -34,6 +34,8 @@ class Pool:
     columns: list[str] | None = None
     # Unique integers or texts. Without them a row's id is its position.
     ids: pa.Array | None = None
+    # Whether the source has no ids, and `ids` are the numbers that its rows had among bad ones.
+    numbered: bool = False
     # Whether `rows` must be computed in this process, as workers may not see the source.
     local: bool = True
     # A block is a NumPy array, a CSR array, or an Arrow array of strings.

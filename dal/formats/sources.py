@@ -43,6 +43,7 @@ def open_pool(
     keep: str | Sequence[Any] = (),
     metadata: Any = None,
     label_column: str | None = None,
+    labels_optional: bool = False,
     invalid: str = "error",
 ) -> Iterator[Pool]:
     """The validated pool in a file, a folder, an array or a DataFrame.
@@ -54,7 +55,8 @@ def open_pool(
         None if name is None else str(name) for name in (id_column, text, label_column)
     )
     names = None if features is None else as_names(features)
-    wanted = Wanted(id_column, names, text, as_names(keep), label_column, invalid == "skip")
+    roles = id_column, names, text, as_names(keep), label_column
+    wanted = Wanted(*roles, invalid == "skip", labels_optional)
     beside = None if metadata is None else Metadata.read(metadata, wanted)
     wanted = beside.left_to_the_pool(wanted) if beside else wanted
     path = existing(source) if isinstance(source, str | os.PathLike) else None

@@ -12,6 +12,7 @@ from dal.nightly.config import Config
 from dal.nightly.intake import Taken, take_in
 from dal.nightly.log import Log
 from dal.store import Folder
+from dal.store.manifests import check_commits
 from dal.study import Study, garbage, slots
 
 # Seconds by which a file server's clock may be behind. An older batch file is another study's.
@@ -29,6 +30,7 @@ class Night:
         if self.slot in slots.delivered(now.history, slots.ALL):
             self.log("already_finished")
             return
+        check_commits(work.folder)
         with work.computing(segments, vars(self.config.cluster)):  # type: ignore[arg-type]
             if self.slot not in slots.decisions(now.history):
                 self._select(study)

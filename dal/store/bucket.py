@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
+from itertools import compress
 from typing import Any
 from uuid import uuid4
 
@@ -35,7 +36,12 @@ class Bucket:
     def get_ranges(self, path: str, ranges: list[tuple[int, int]]) -> list[bytes]:
         starts, ends = map(list, zip(*ranges, strict=True))
         get = partial(self._store.get_ranges, starts=starts, ends=ends, coalesce=JOINED_GAP_BYTES)
-        return list(map(bytes, self._ask(path, get)))
+        try:
+            return list(map(bytes, self._ask(path, get)))
+        except StoreError:
+            if self._ask(path, self._store.head)["size"] >= max(ends):
+                raise
+        return [b""] * len(ranges)  # the object is cut short, which the reader's checksum will say
 
     def put(self, path: str, *pieces: bytes | memoryview, mode: str = "overwrite") -> None:
         data = b"".join(pieces)
@@ -82,9 +88,7 @@ class Bucket:
         """A put is durable once it is answered."""
 
     def exists(self, path: str) -> bool:
-        return self.is_file(path) or self._ask(
-            path, lambda key: any(self._store.list(key or None, chunk_size=1))
-        )
+        return self.is_file(path) or self._has_objects(path)
 
     def is_file(self, path: str) -> bool:
         return self._head(path) is not None
@@ -102,7 +106,10 @@ class Bucket:
 
     def names(self, folder: str) -> list[str]:
         found = self._ask(folder, lambda key: self._store.list_with_delimiter(key or None))
-        keys = {*found["common_prefixes"], *(item["path"] for item in found["objects"])}
+        # SeaweedFS goes on listing a folder for a while after its last object has gone.
+        folders = found["common_prefixes"]
+        filled = self.each(self._has_objects, [f"{self._root}/{key}" for key in folders])
+        keys = {*compress(folders, filled), *(item["path"] for item in found["objects"])}
         # A console marks a folder that it makes by an object of that name.
         return [_name(key) for key in keys - {self._key(folder)}]
 
@@ -124,6 +131,9 @@ class Bucket:
     def _head(self, path: str) -> Any:
         with suppress(FileNotFoundError):
             return self._ask(path, self._store.head) if self._key(path) else None
+
+    def _has_objects(self, folder: str) -> bool:
+        return self._ask(folder, lambda key: any(self._store.list(key or None, chunk_size=1)))
 
     def _below(self, folder: str) -> list[Any]:
         return self._ask(folder, lambda key: self._store.list(key or None).collect())

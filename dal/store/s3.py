@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from typing import Any, TypeVar
 
 from dal.errors import DalError
@@ -19,6 +20,7 @@ _SOURCES_OF_KEYS = (
     "AWS_CONTAINER_CREDENTIALS_FULL_URI",
     "AWS_SKIP_SIGNATURE",
 )
+_IN_HEADERS = ("AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN", "AWS_REGION")
 _KEYS = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
 NO_CONDITIONAL_PUTS = "the store does not honour conditional puts, so it could lose labels"
 # What to say of an error whose text has this pattern.
@@ -62,12 +64,15 @@ def connect(bucket: str) -> Any:
     no_role = os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() == "true"
     if no_role and not any(map(os.environ.get, _SOURCES_OF_KEYS)):
         raise StoreError(f"s3://{bucket}: no keys were found; set {_KEYS}")
+    # obstore would panic at a key that no header can hold, such as one read with its line's end.
+    if odd := [name for name in _IN_HEADERS if not re.fullmatch("[!-~]*", os.getenv(name, ""))]:
+        raise StoreError(f"{odd[0]} holds a space, a line break or a character that no key has")
     client: Any = {"allow_http": endpoint.startswith("http://"), "timeout": timedelta(minutes=2)}
     retry: Any = {"max_retries": RETRIES, "retry_timeout": timedelta(seconds=45)}
-    return asking(
-        f"s3://{bucket}",
-        lambda: S3Store(bucket, conditional_put="etag", client_options=client, retry_config=retry),
-    )
+    # Named outright, so that no spelling of the variable that obstore ignores leads to Amazon.
+    config: Any = {"conditional_put": "etag"} | ({"endpoint": endpoint} if endpoint else {})
+    store = partial(S3Store, bucket, config=config, client_options=client, retry_config=retry)
+    return asking(f"s3://{bucket}", store)
 
 
 def asking(url: str, request: Callable[[], T]) -> T:

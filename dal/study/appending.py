@@ -15,6 +15,7 @@ from dal.blocks import in_this_process
 from dal.formats import Pool
 from dal.limits import check_limit
 from dal.store import Folder, StoreError
+from dal.store.manifests import check_commits
 from dal.study.arrivals import arriving, name_of
 from dal.study.garbage import collect
 from dal.study.imports import own_labels
@@ -39,6 +40,7 @@ def append(
     work: Workspace, source: Any, metadata: Any, invalid: str | None, cluster: Cluster
 ) -> Appended:
     segments, done = work.latest()[1], None
+    check_commits(work.folder)
     with (
         work.computing(segments, cluster),
         arriving(source, segments, metadata, invalid) as pool,
@@ -49,7 +51,7 @@ def append(
             try:
                 done = _attempt(work, segment, pool, (source, metadata))
             finally:
-                if not isinstance(sys.exception(), StoreError):  # its commit may yet arrive
+                if not _may_yet_commit(sys.exception(), work.folder):
                     _remove_unless_committed(work, segment)
     if done.new:
         with suppress(OSError):  # the rows are in, so a failure here must not say otherwise
@@ -126,6 +128,11 @@ def _labels(pool: Pool, positions: np.ndarray, now: Snapshot) -> Records:
     """Known rows may have gained a label too. One that was since corrected stays corrected."""
     events = own_labels(pool, positions, now.history, now.manifest["classes"])
     return {"labels": events} if events else {}
+
+
+def _may_yet_commit(error: BaseException | None, study: Folder) -> bool:
+    """A put that was given up can still arrive."""
+    return not study.is_local and isinstance(error, StoreError | KeyboardInterrupt)
 
 
 def _remove_unless_committed(work: Workspace, segment: Folder) -> None:

@@ -16,7 +16,7 @@ from dal.study.outputs import is_path
 from dal.study.segments import Segments
 
 
-def describe_reading(source: Any, pool: Pool, reading: dict[str, Any]) -> dict[str, Any]:
+def describe_reading(pool: Pool, reading: dict[str, Any]) -> dict[str, Any]:
     """What a later file must have in common with the pool."""
     names = {name: reading[name] for name in ("id_column", "text", "label_column")}
     return {name: None if given is None else str(given) for name, given in names.items()} | {
@@ -26,7 +26,7 @@ def describe_reading(source: Any, pool: Pool, reading: dict[str, Any]) -> dict[s
         "metadata": reading["metadata"] is not None,
         "kind": pool.kind,
         "width": int(pool.n_columns),
-        "own_ids": _has_own_ids(source, pool, reading),
+        "own_ids": _has_own_ids(pool),
     }
 
 
@@ -46,51 +46,26 @@ def arriving(source: Any, segments: Segments, metadata: Any, invalid: str | None
     }
     with ExitStack() as stack:
         try:
-            pool = _open(stack, source, reading)
+            pool = stack.enter_context(open_pool(source, labels_optional=True, **reading))
         except DalError as error:
             if first["metadata"] and metadata is None:
                 raise DalError(f"{error}; the study was made with --metadata") from error
             raise
-        _check_alike(pool, _has_own_ids(source, pool, reading), first, name)
+        _check_alike(pool, first, name)
+        if (label := first["label_column"]) is not None and pool.labels is None:
+            message = f"{name} has no column {label!r}, so its rows come without labels"
+            warnings.warn(message, DalWarning, stacklevel=2)
         kept = {column: pool.kept[_kept_as(column, pool, name)] for column in first["kept"]}
         ids = pa.array(np.arange(pool.rows.n_rows)) if pool.ids is None else pool.ids
         ids = _in_type_of(segments.ids, ids, name) if first["own_ids"] else ids
         yield replace(pool, ids=ids, kept=kept)
 
 
-def _open(stack: ExitStack, source: Any, reading: dict[str, Any]) -> Pool:
-    """New rows often have no labels yet, so they may lack that column."""
-    try:
-        return stack.enter_context(open_pool(source, **reading))
-    except DalError as error:
-        label, said = reading["label_column"], str(error)
-        if label is None or not (" has no " in said and f" {label!r}" in said):
-            raise
-    reading["label_column"] = None
-    pool = stack.enter_context(open_pool(source, **reading))
-    message = f"{name_of(source)} has no column {label!r}, so its rows come without labels"
-    warnings.warn(message, DalWarning, stacklevel=2)
-    return pool
+def _has_own_ids(pool: Pool) -> bool:
+    return pool.ids is not None and not pool.numbered
 
 
-def _has_own_ids(source: Any, pool: Pool, reading: dict[str, Any]) -> bool:
-    if pool.ids is None:
-        return False
-    gaps = [bad.row for bad in pool.left_out if bad.row is not None]
-    if not gaps or reading["id_column"] is not None or not pa.types.is_integer(pool.ids.type):
-        return True
-    if not np.array_equal(pool.ids, np.setdiff1d(np.arange(len(pool.ids) + len(gaps)), gaps)):
-        return True
-    # Leaving rows out of a pool without ids numbers the rest, just as these ids do.
-    insisting: dict[str, Any] = reading | {"id_column": "id"}
-    try:
-        with warnings.catch_warnings(action="ignore"), open_pool(source, **insisting):
-            return True
-    except DalError:
-        return False
-
-
-def _check_alike(pool: Pool, own_ids: bool, first: dict[str, Any], name: object) -> None:
+def _check_alike(pool: Pool, first: dict[str, Any], name: object) -> None:
     if pool.kind != first["kind"]:
         raise DalError(
             f"{name} has {pool.kind} rows, but the study's pool had {first['kind']} ones"
@@ -99,9 +74,9 @@ def _check_alike(pool: Pool, own_ids: bool, first: dict[str, Any], name: object)
         raise DalError(
             f"{name} has {pool.n_columns:,} features, but the study's pool had {first['width']:,}"
         )
-    if first["own_ids"] and not own_ids:
+    if first["own_ids"] and not _has_own_ids(pool):
         raise DalError(f"{name} has no ids, but the study's rows do; give it a column 'id'")
-    if own_ids and not first["own_ids"]:
+    if _has_own_ids(pool) and not first["own_ids"]:
         raise DalError(f"{name} has ids, but the study's rows go by position; drop its column 'id'")
 
 

@@ -56,7 +56,7 @@ def create(folder: Folder, source: Any, recipe: Recipe) -> None:
         (segment / "begun").remove()
         with open_pool(source, **recipe.reading) as pool:
             logs = _own_labels(folder, f"{SEGMENTS}/{name}/", pool, recipe)
-            reading = describe_reading(source, pool, recipe.reading)
+            reading = describe_reading(pool, recipe.reading)
             facts = _write_first(segment, pool, recipe, reading)
     except BaseException:
         _abandon(folder, segment, existed)

@@ -8,7 +8,7 @@ from datetime import datetime
 from dal.store import Folder
 from dal.store.disk import DRAFT
 from dal.store.locks import if_unused
-from dal.store.manifests import COPIES, GRACE_SECONDS, MANIFESTS, numbers, read_manifest
+from dal.store.manifests import COPIES, GRACE_SECONDS, MANIFESTS, file_name, numbers
 from dal.study.snapshot import CACHE, HISTORY, SEGMENTS, Snapshot
 
 
@@ -46,7 +46,10 @@ def _unnamed(now: Snapshot, horizon: float) -> Iterator[Folder]:
 def _parts_named_since(now: Snapshot, horizon: float) -> set[str]:
     files: set[str] = set()
     for number in reversed(numbers(now.folder / MANIFESTS)):
-        manifest = read_manifest(now.folder, number)
+        try:
+            manifest = (now.folder / MANIFESTS).read(file_name(number))
+        except FileNotFoundError:  # a commit has just removed this old one
+            continue
         files.update(part["file"] for parts in manifest["logs"].values() for part in parts)
         if datetime.fromisoformat(manifest["time"]).timestamp() < horizon:
             break

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +20,6 @@ from dal.formats.studio_tasks import check_tasks_writable
 from dal.study.snapshot import CACHE, Snapshot
 
 _HEAD_BYTES = 1 << 16
-_LAST_PREDICTIONS = "last-predictions.sha256"
 _FORMATS = {"label-studio": check_tasks_writable}
 
 
@@ -41,6 +41,8 @@ def check_out(
     check_format = check_writable if format is None else look_up("format", format, _FORMATS)
     if out is None:
         return
+    if "://" in os.fspath(out):
+        raise DalError("--out must be on a disk; only the study may be a URL")
     target = _resolved(out)
     for source in (source for segment in now.manifest["segments"] for source in segment["sources"]):
         moved = source["fingerprint"] and source["fingerprint"] == _fingerprint(target)
@@ -60,14 +62,18 @@ def check_out(
 def remember_predictions(out: Any, now: Snapshot) -> None:
     """Replacing an untouched file of a million predictions then needs no parsing of it."""
     with suppress(OSError):
-        (now.folder / CACHE).put(_LAST_PREDICTIONS, _digest(_resolved(out)))
+        (now.folder / CACHE).put(_digest_name(_resolved(out)), _digest(_resolved(out)))
 
 
 def _is_last_predictions(target: Path, now: Snapshot) -> bool:
     try:
-        return (now.folder / CACHE).get(_LAST_PREDICTIONS) == _digest(target)
+        return (now.folder / CACHE).get(_digest_name(target)) == _digest(target)
     except FileNotFoundError:
         return False
+
+
+def _digest_name(target: Path) -> str:
+    return f"predictions-{zlib.crc32(bytes(target)):08x}.sha256"
 
 
 def _digest(path: Path) -> bytes:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from dal.blocks import uniform
 from dal.errors import DalError, DalWarning
+from dal.store.manifests import check_commits
 from dal.study import rounds, timings
 from dal.study.history import History
 from dal.study.sampling import at_random
@@ -65,6 +66,8 @@ class Choice:
 def select(work: Workspace, request: Request, dry_run: bool, cluster: Cluster) -> pd.DataFrame:
     now, segments = work.latest()
     options = options_of(request, segments)
+    if not dry_run:
+        check_commits(work.folder)
     with work.computing(segments, cluster):
         while True:
             choice = choose(work.pipeline(segments), now.history, request, options)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from scripts.faulting import stores
 from scripts.faulting.runs import PROCESSES, Run, Site
 
 COMMANDS = ("label", "append", "select", "nightly")
@@ -56,12 +57,21 @@ def finish(site: Site, name: str) -> None:
         Run(*site.command(name)).succeed()
 
 
-def one_slot_at_once(folder: Path, seed: int, count: int = 8) -> str:
-    calm = Site.in_the_evening(folder / "calm", seed, ROWS)
+def one_slot_at_once(
+    folder: Path, seed: int, count: int = 8, rows: int = ROWS, url: str = ""
+) -> str:
+    calm = Site.in_the_evening(folder / "calm", seed, rows)
     site, barrier = calm.copy(folder / "raced"), PROCESSES.Barrier(count)
+    if url:
+        site.move_study(url)
     Run(*calm.command("nightly")).succeed()
     for run in [Run(*site.command("nightly"), start=barrier) for _ in range(count)]:
         run.succeed()
     outcome = site.outcome()
     assert outcome == calm.outcome() and outcome["rounds"] == 1
     return f"{count} runs at once all ended with 0: one batch, that of a run alone"
+
+
+def one_slot_on_s3(folder: Path, seed: int) -> str:
+    with stores.serving() as endpoint, stores.pointed_at(endpoint):
+        return one_slot_at_once(folder, seed, url=f"s3://{stores.BUCKET}/study")

@@ -15,15 +15,19 @@ import pandas as pd
 
 from dal import Study
 from dal.cli import main
+from dal.store import Folder
 
-# Forking from a server that has the libraries loaded saves each process seconds of imports.
+# Forking from a server that has the libraries loaded saves each process seconds of imports,
+# and so a kill at a random moment falls into real work.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["dal.nightly", "dal.report", "dal.pipeline", "distributed"])
+PROCESSES.set_forkserver_preload(["dal.pipeline", "distributed", "scripts.faulting.warm"])
 COLUMNS, CLASSES = 16, 8
 CONFIG = 'study = "study"\ninbox = "inbox"\noutbox = "outbox"\n[intake]\nsettle_minutes = 0\n'
 
 
-def _command(arguments: list[str], output: Any, settings: dict[str, Any], start: Any) -> None:
+def _command(arguments: list[str], output: Any, settings: Any, start: Any, variables: Any) -> None:
+    os.environ.clear()
+    os.environ.update(variables)
     for stream in (1, 2):
         os.dup2(output.fileno(), stream)
     sys.stdout = sys.stderr = os.fdopen(2, "w", buffering=1)
@@ -38,7 +42,7 @@ class Run:
 
     def __init__(self, *arguments: object, settings: Any = None, start: Any = None) -> None:
         self._pipe, output = PROCESSES.Pipe(duplex=False)
-        given = [str(argument) for argument in arguments], output, settings or {}, start
+        given = list(map(str, arguments)), output, settings or {}, start, dict(os.environ)
         self.process, self.said = PROCESSES.Process(target=_command, args=given), ""
         self.process.start()
         output.close()
@@ -75,7 +79,8 @@ class Site:
     """A study, its inbox and outbox, and their configuration."""
 
     def __init__(self, root: Path) -> None:
-        self.root, self.study, self.config = root, root / "study", root / "nightly.toml"
+        self.root, self.config = root, root / "nightly.toml"
+        self.study: Any = root / "study"
         self.rows, self.labels = root / "inbox/rows", root / "inbox/labels"
         self.outbox = root / "outbox"
 
@@ -104,6 +109,13 @@ class Site:
     def copy(self, root: Path) -> Self:
         shutil.rmtree(root, ignore_errors=True)
         return type(self)(shutil.copytree(self.root, root))
+
+    def move_study(self, url: str) -> None:
+        for file in filter(Path.is_file, self.study.rglob("*")):
+            Folder.at(url).put(str(file.relative_to(self.study)), file.read_bytes())
+        shutil.rmtree(self.study)
+        self.config.write_text(CONFIG.replace('"study"', f'"{url}"'))
+        self.study = url
 
     def open(self) -> Study:
         return Study.open(self.study)
