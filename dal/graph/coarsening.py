@@ -13,10 +13,16 @@ from dal.graph.weights import Graph
 MOST_GROUPS = 2048
 
 
-def coarsen(graph: Graph, free: Blocks, leak: Blocks) -> tuple[Blocks, np.ndarray]:
-    """Each node's group, and (Z′AZ)⁻¹. Held nodes are in the last group, whose entries are zero."""
+def coarsen(
+    graph: Graph, free: Blocks, leak: Blocks, least_size: int = 1
+) -> tuple[Blocks, np.ndarray]:
+    """Each node's group, and (Z′AZ)⁻¹. Held nodes are in the last group, whose entries are zero.
+
+    For a short solve, a `least_size` for groups saves a middling pool up to half of them.
+    """
     sizes = np.array(free.sizes)
-    quotas = np.clip(MOST_GROUPS * sizes // sizes.sum(), 1, sizes)
+    wanted = np.clip(sizes.sum() // least_size, MOST_GROUPS // 2, MOST_GROUPS)
+    quotas = np.clip(wanted * sizes // sizes.sum(), 1, sizes)
     n_groups, firsts = int(quotas.sum()), free.each(np.cumsum(quotas) - quotas)
     groups = graph.matrix.map(_group, free, firsts, free.each(quotas), n_groups).persist()
     args = graph.fetch(groups), leak, firsts, free.each(quotas), n_groups

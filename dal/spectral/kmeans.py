@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from dal.blocks import in_parallel, in_this_process
 from dal.graph import squared_distances, squared_norms
 from dal.graph.clusters import closest
 
@@ -37,11 +38,15 @@ def best_centres(
     n_pinned, pinned = pins.max() + 1, pins >= 0
     known = group_sums(points[pinned], weights[pinned], pins[pinned], n_pinned)
     known /= np.bincount(pins[pinned], weights[pinned], n_pinned)[:, None]
-    runs = [
-        settle(points, weights, _seeded(points, weights * ~pinned, known, count, rng), STEPS, pins)
-        for _ in range(RESTARTS if n_pinned < count else 1)
-    ]
-    return min(runs, key=lambda run: weights @ squared_norms(points - run[0][run[1]]))[0]
+
+    def run(own: np.random.Generator) -> tuple[float, np.ndarray]:
+        start = _seeded(points, weights * ~pinned, known, count, own)
+        centres, member = settle(points, weights, start, STEPS, pins)
+        return weights @ squared_norms(points - centres[member]), centres
+
+    with in_this_process():
+        runs = in_parallel(run, rng.spawn(RESTARTS if n_pinned < count else 1))
+    return min(runs, key=lambda found: found[0])[1]
 
 
 def _seeded(

@@ -25,6 +25,7 @@ DECAY = 2
 TOL, TOL_IF_SMALL, MAX_STEPS = 0.05, 1e-6, 1000
 # Makes the coarse system regular, and is far below any eigenvalue.
 LEAK = 1e-10
+GROUP_NODES = 128
 # Parting pieces costs at most this share of the least eigenvalue within one.
 PIECE_COST = 0.01
 MOST_PIECE_MODES = 256
@@ -76,7 +77,8 @@ class _Eigenproblem:
         noise = self._kept.map(_noise, starts, width, random_state)
         if not count:
             return np.empty(0), noise
-        groups, inverse = coarsen(self._graph, self._kept, self._degrees.map(np.multiply, LEAK))
+        leak = self._degrees.map(np.multiply, LEAK)
+        groups, inverse = coarsen(self._graph, self._kept, leak, GROUP_NODES)
         weights = self._kept.map(np.divide, self._degrees).persist()
         precondition = partial(
             self._precondition, weights, groups, len(inverse), Blocks.of([inverse]).persist()
