@@ -26,12 +26,12 @@ def rbf_against(
     points = points.astype(np.float64)
     squares = gamma * squared_norms(points)
     working = np.float64 if FLOAT32_RESOLUTION * squares.max() > 1 else dtype
-    right = np.vstack([2 * gamma * points.T, -squares, np.full(len(points), -gamma)]).astype(
-        working
-    )
+    right: np.ndarray = np.vstack(
+        [2 * gamma * points.T, -squares, np.full(len(points), -gamma)]
+    ).astype(working)
 
     def values(rows: np.ndarray) -> np.ndarray:
-        left = np.ones((len(rows), len(right)), working)
+        left: np.ndarray = np.ones((len(rows), len(right)), working)
         left[:, :-2] = rows
         left[:, -1] = squared_norms(left[:, :-2])
         exponents = left @ right

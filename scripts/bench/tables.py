@@ -64,7 +64,8 @@ def turnout() -> Pool:
 def wages() -> Pool:
     import rdata
 
-    return as_numbers(rdata.read_rda(debian_file("r-cran-aer", "CPS1988.rda"))["CPS1988"], "wage")
+    path = debian_file("r-cran-aer", "CPS1988.rda")
+    return as_numbers(rdata.read_rda(path, default_encoding="ascii")["CPS1988"], "wage")
 
 
 def friedman() -> Pool:

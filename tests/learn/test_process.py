@@ -58,7 +58,7 @@ def test_fewer_directions_keep_the_mean_and_most_of_the_variance():
 
 def test_the_evidence_and_its_gradient():
     rows = np.c_[POINTS, POINTS[:, 0] > 0][[0, *range(30)]]
-    labels, (units, traits) = np.exp(LABELS[:31]), column_units(rows)
+    labels, (units, traits) = np.exp(LABELS[:31]), column_units(rows, rows)
 
     def surprise(theta):
         return Settings(units, traits, theta).surprise(evened(rows, units), labels)

@@ -183,3 +183,22 @@ def test_the_cache_and_a_cluster_give_the_same_round(tmp_path):
     found += results(Pipeline(*given, task="regress"))
     for ours, theirs in zip(2 * expected, found, strict=True):
         pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
+
+
+def test_a_flag_too_rare_for_the_sample_still_counts(monkeypatch):
+    monkeypatch.setattr("dal.learn.regression.auto.SAMPLE_ROWS", 20)
+    flag = np.isin(np.arange(600), [1, 2, 3, 599])
+    table = predict(first(80, Y + 4 * flag), np.c_[X, flag])
+    assert table["predicted"][599] == pytest.approx(CLEAN[599] + 4, abs=1)
+
+
+def test_rare_huge_labels_count_if_they_lie_together_and_not_if_scattered():
+    hit = (X[:, 0] > 0.6) & (X[:, 1] > 0.6)
+    assert 3 < hit[:300].sum() < 15
+    assert predict(first(300, Y + 100 * hit))["predicted"][300:][hit[300:]].median() > 25
+    assert error(predict(first(300, Y + 100 * np.roll(hit, 1)))) < 0.05
+
+
+def test_labels_that_are_mostly_zero():
+    values = np.maximum(CLEAN - 0.8, 0)
+    assert error(predict(first(200, values)), values) < 0.2 * values.std()

@@ -9,7 +9,7 @@ from dal.graph import Space
 from dal.learn.regression.columns import column_units
 from dal.learn.regression.covariance import Covariance
 from dal.learn.regression.evidence import Settings
-from dal.learn.regression.process import Process, fit_process
+from dal.learn.regression.process import Process, fit_process, foreseeable
 from dal.learn.regression.values import Estimates, Measured, standardised
 from dal.learn.regression.warp import wild
 from dal.progress import stage
@@ -42,17 +42,19 @@ def fit_auto(space: Space, measured: Measured) -> Findings:
     n_nodes, values = space.layout.n_nodes, measured.values
     size = min(SAMPLE_ROWS, SAMPLE_FLOATS // space.n_columns)
     sample = space.features.take(evenly_spaced(n_nodes, size))
-    settings = Settings.prior(*column_units(sample))
+    rows = space.features.take(measured.nodes)
+    settings = Settings.prior(*column_units(sample, rows))
     if len(np.unique(values)) < 2:
         mean, std = np.full(n_nodes, values[0] if len(values) else np.nan), np.full(n_nodes, np.nan)
         left_out = np.outer(values, [1, np.nan, 0])
         return Findings(mean, std, np.ones(n_nodes), left_out, **vars(settings.covariance))
     trusted = ~wild(values)
+    trusted |= foreseeable(settings, rows, ~trusted)
     _, centre, unit = standardised(values[trusted])
     with np.errstate(over="ignore"):
         labels = (values / unit - centre / unit).clip(-WILDEST, WILDEST)
     with stage("Fitting the model", passes=3):
-        process, left = fit_process(settings, space.features.take(measured.nodes), labels, trusted)
+        process, left = fit_process(settings, rows, labels, trusted)
     with stage("Scoring every row"):
         rank = int(VARIANCE_PRODUCTS / (n_nodes * len(process.posterior.landmarks)))
         shared = Blocks.of([process.cut_to(max(rank, FEWEST_DIRECTIONS), sample)], [1])

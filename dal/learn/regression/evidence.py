@@ -33,6 +33,7 @@ PRIORS = np.array(
         (0.3, 0.5, -1, 2),
     ]
 )
+KNEE, TIED_SHARE = 4, 0.1
 # How far the log of a column's relevance strays from what its traits suggest. Less, if many.
 STRAY, FEW_COLUMNS = 1.2, 30
 # Any setting gives a valid model, so this is a search with a budget and not a solve.
@@ -73,7 +74,7 @@ class Settings:
         return Covariance(self.units, np.exp(logs.clip(max=9)) / np.sqrt(used), shape)
 
     def warp(self, labels: np.ndarray) -> Warp:
-        shift, knee = self.values[3], np.exp(self.values[4])
+        shift, knee = self.values[3], np.exp(self.values[KNEE])
         return Warp(
             shift, knee, *np.arcsinh((np.array([labels.min(), labels.max()]) - shift) / knee)
         )
@@ -88,6 +89,9 @@ class Settings:
 
         limits = np.tile([-6.0, 6.0], (len(self.theta), 1))
         limits[: len(PRIORS)] = (PRIORS[:, 2:] - PRIORS[:, :1]) / PRIORS[:, 1:2]
+        # A sharp bend at a value that many labels share would buy density and explain nothing.
+        if np.unique(labels, return_counts=True)[1].max() > max(2, TIED_SHARE * len(labels)):
+            limits[KNEE, 0] = -PRIORS[KNEE, 0] / PRIORS[KNEE, 1]
         found = minimize(
             objective,
             self.theta,

@@ -17,7 +17,9 @@ TUNING_LABELS = 1000
 OUTLYING, OUTLYING_SHARE, MOST_REFITS = 6.0, 0.02, 3
 # The misses at this many of the nearest labels, and this many average ones, scale a variance.
 NEAR_LABELS, AVERAGE_LABELS = 12, 6
+# Each setting that the labels decided makes a new label's miss larger than theirs, by this over n.
 OPTIMISM = 4
+FEWEST_FORESEEN, FORESEEN = 3, 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,20 +68,36 @@ def fit_process(
     trusted = trusted.copy()
     for refit in range(MOST_REFITS + 1):
         used = np.flatnonzero(trusted)
-        # The extremes are among the tuning labels, so that those differ.
-        some = np.union1d(
-            evenly_spaced(len(used), TUNING_LABELS), [labels[used].argmin(), labels[used].argmax()]
-        )
-        settings = settings.learned(rows[used[some]], labels[used[some]])
+        some = used[_tuning_rows(labels[used])]
+        settings = settings.learned(rows[some], labels[some])
         process, left_out, misses = _given(settings, rows[used], labels[used])
         outliers = _outliers(misses)
         if refit == MOST_REFITS or not outliers.any() or not np.ptp(labels[used[~outliers]]):
             break
         trusted[used[outliers]] = False
-    moments = np.empty((2, len(labels)))
-    moments[:, trusted] = left_out
-    moments[:, ~trusted] = process.posterior(settings.covariance.placed(rows[~trusted]))
-    return process, LeftOut(*moments)
+    moments, doubted = np.empty((2, len(labels))), settings.covariance.placed(rows[~trusted])
+    moments[:, trusted], moments[:, ~trusted] = left_out, process.posterior(doubted)
+    # A label that was set aside may be true. Doubt around it draws the next batch there.
+    witnesses = np.vstack([process.witnesses, doubted])
+    misses = np.append(process.misses, np.full(len(doubted), OUTLYING**2))
+    return replace(process, witnesses=witnesses, misses=misses), LeftOut(*moments)
+
+
+def foreseeable(settings: Settings, rows: np.ndarray, marked: np.ndarray) -> bool:
+    """Whether the rows say which labels are marked. Mistakes are scattered; discoveries are not."""
+    if marked.sum() < FEWEST_FORESEEN:
+        return False
+    sides = np.flatnonzero(marked), np.flatnonzero(~marked)
+    some = np.concatenate([side[evenly_spaced(len(side), TUNING_LABELS // 2)] for side in sides])
+    rows, marked = rows[some], marked[some].astype(np.float64)
+    covariance = settings.learned(rows, marked / marked.std()).covariance
+    chances = condition(covariance, covariance.placed(rows), marked)[1].mean
+    return bool(np.median(chances[marked > 0]) - marked.mean() > FORESEEN * (1 - marked.mean()))
+
+
+def _tuning_rows(labels: np.ndarray) -> np.ndarray:
+    """The extremes are among them, so that they are not all equal."""
+    return np.union1d(evenly_spaced(len(labels), TUNING_LABELS), [labels.argmin(), labels.argmax()])
 
 
 def _given(
@@ -89,7 +107,6 @@ def _given(
     points, centre = covariance.placed(rows), float(warp(labels).mean())
     posterior, left_out = condition(covariance, points, warp(labels) - centre)
     misses = (warp(labels) - centre - left_out.mean) ** 2 / left_out.variance
-    # The settings were chosen to suit these labels, so others will be missed by more.
     optimism = 1 + OPTIMISM * settings.freedom / n
     variance, some = misses.mean() * optimism, evenly_spaced(n, MOST_LANDMARKS)
     misses /= misses.mean()
