@@ -189,3 +189,31 @@ def test_regression_ignores_rows_without_a_label_and_the_units(unit):
 def test_bad_input_is_named(model, y, cause):
     with pytest.raises(DalError, match=cause):
         model.fit(X, y)
+
+
+@pytest.mark.parametrize("kind", [RLS, SVM, Logistic])
+@pytest.mark.parametrize(
+    ("kernel", "change"),
+    [
+        ("rbf", lambda rows: np.vstack([1e8 * rows[:2], rows[2:]])),
+        ("rbf", lambda rows: rows.round()),
+        ("linear", lambda rows: rows + 1e3),
+        ("poly", lambda rows: 1e-20 * rows),
+    ],
+    ids=["wild rows", "copies", "far origin", "small units"],
+)
+def test_landmarks_cope_with_odd_rows_and_a_class_that_the_sample_lacks(
+    kind, kernel, change, monkeypatch
+):
+    monkeypatch.setattr("dal.learn.tikhonov.fit.FEWEST_SAMPLED", 0)
+    monkeypatch.setattr("dal.learn.tikhonov.tuning.MARGIN_ROWS", 60)
+    rows, truth = dense.blobs(700, spread=0.5)
+    truth[5] = 3
+    assert kind(kernel, n_landmarks=15).fit(change(rows), truth).score(change(rows), truth) > 0.95
+
+
+@pytest.mark.parametrize("kind", [RLS, SVM, Logistic, RLSRegressor])
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_equal_rows_get_the_commonest_label(kind, kernel):
+    model = kind(kernel, n_landmarks=5).fit(np.zeros((50, 2)), np.arange(50) % 10 > 0)
+    assert model.predict(np.zeros((1, 2))) == pytest.approx(0.9 if kind is RLSRegressor else True)
