@@ -31,6 +31,8 @@ services:
     command: >-
       dask worker tls://scheduler:8786 --nworkers 1 --nthreads 2 --death-timeout 60
       --no-dashboard --dashboard-address 127.0.0.1:0
+    # The AWS_ variables, if the study is on S3.
+    env_file: &s3 [{path: s3.env, required: false}]
     depends_on: [scheduler]
     deploy:
       replicas: 2
@@ -39,11 +41,13 @@ services:
   nightly:
     <<: *dal
     command: dal nightly /etc/dal/nightly.toml --serve
+    env_file: *s3
     depends_on: [scheduler, worker]
 
 networks:
-  # No port is published, and the containers cannot reach out.
-  default: {internal: true}
+  # No port is published, and the containers cannot reach out unless a study on S3 needs them to.
+  default:
+    internal: ${DAL_INTERNAL:-true}
 
 configs:
   dask: {file: dask.yaml}

@@ -53,16 +53,25 @@ def connected(
 def check_workers_see(exists: Callable[[], bool], what: str) -> None:
     """Refuse a cluster on which some worker finds no file. `what` names it for the user."""
     if client := current_client():
-        answers = client.run(_call, exists, on_error="return")
+        answers = _ask_workers(client, _call, exists)
         if blind := {worker: seen for worker, seen in answers.items() if seen is not True}:
             shared = "they must all have it at the same path, or on the same S3 endpoint"
             cause = next(filter(None, blind.values()), shared)
             raise ClusterError(f"{what} cannot be seen by the workers {listed(blind)}; {cause}")
 
 
-async def _call(function: Callable[[], bool]) -> bool:
+async def _call(function: Callable[[], bool]) -> bool | str:
     """A worker whose event loop waited for a slow store would miss its heartbeats."""
-    return await asyncio.to_thread(function)
+    try:
+        return await asyncio.to_thread(function)
+    except OSError as error:
+        return str(error)
+
+
+def _ask_workers(client: Any, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
+    """Without those that are cut off or have just died: the scheduler is about to drop them."""
+    answers = client.run(function, *arguments, on_error="return")
+    return {worker: said for worker, said in answers.items() if not isinstance(said, OSError)}
 
 
 def _address_in(scheduler_file: str | os.PathLike[str]) -> str:
@@ -159,13 +168,13 @@ def _check_versions(client: Any) -> None:
 
     with suppress(TimeoutError):
         client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
-    versions = client.run(installed_version)
+    versions = _ask_workers(client, installed_version)
     if not versions:
         raise ClusterError(f"the cluster at {client.scheduler.address} has no workers")
     if lacking := [worker for worker, version in versions.items() if version is None]:
         raise ClusterError(f"dal is not installed on the workers {listed(lacking)}")
     if others := {worker: v for worker, v in versions.items() if v != __version__}:
-        found = ", ".join(sorted(set(others.values())))
+        found = ", ".join(sorted(set(map(str, others.values()))))
         raise ClusterError(
             f"this is dal {__version__}, but the workers {listed(others)} run {found}"
         )

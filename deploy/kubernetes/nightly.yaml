@@ -40,6 +40,8 @@ spec:
                 - dal
                 - nightly
                 - /etc/dal/nightly.toml
+              # The AWS_ variables, if the study is on S3.
+              envFrom: [{secretRef: {name: s3, optional: true}}]
               resources:
                 requests: {cpu: "1", memory: 4Gi}
                 limits: {memory: 4Gi}

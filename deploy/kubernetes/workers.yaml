@@ -31,6 +31,8 @@ spec:
             - --death-timeout=60
             - --no-dashboard
             - --dashboard-address=127.0.0.1:0
+          # The AWS_ variables, if the study is on S3.
+          envFrom: [{secretRef: {name: s3, optional: true}}]
           resources:
             requests: {cpu: "2", memory: 4Gi}
             limits: {memory: 4Gi}
