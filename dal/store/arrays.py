@@ -43,8 +43,14 @@ def write_blocks(folder: Folder, blocks: Blocks, pickable: bool = False) -> list
 
 
 def read_blocks(folder: Folder, record: list[dict[str, Any]]) -> Blocks:
-    places = [(folder / str(index), block["arrays"]) for index, block in enumerate(record)]
-    blocks = Blocks.load(_read_block, places, [block["rows"] for block in record])
+    return read_chain({folder: record})
+
+
+def read_chain(records: dict[Folder, list[dict[str, Any]]]) -> Blocks:
+    """The blocks of several folders, one after the other."""
+    places = [(f / str(i), block["arrays"]) for f in records for i, block in enumerate(records[f])]
+    sizes = [block["rows"] for record in records.values() for block in record]
+    blocks = Blocks.load(_read_block, places, sizes)
     if all(CHECKSUMS in spec for _, spec in places):
         return replace(blocks, pick=partial(blocks.each(places).map, _pick))
     return blocks

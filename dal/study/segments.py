@@ -11,7 +11,8 @@ from dal.blocks import Blocks, by_owner, even_sizes, spans
 from dal.errors import DalError
 from dal.formats import Pool
 from dal.formats.metadata import shown_names
-from dal.store import Folder, read_arrays, read_blocks, write_blocks
+from dal.store import Folder, read_arrays, write_blocks
+from dal.store.arrays import read_chain
 from dal.store.tables import Part, read_log, read_part, write_part
 from dal.study.snapshot import SEGMENTS, Snapshot
 
@@ -30,7 +31,7 @@ def write_segment(segment: Folder, pool: Pool, rows: Blocks, entries: dict[str, 
     sizes = even_sizes(len(kept), max(1, _KEPT_PART_BYTES * len(kept) // max(1, kept.nbytes)))
     left_out = pa.Table.from_pylist([bad._asdict() for bad in pool.left_out], _LEFT_OUT)
     record = {
-        "blocks": write_blocks(segment / "blocks", rows),
+        "blocks": write_blocks(segment / "blocks", rows, pickable=True),
         "ids": None if pool.ids is None else write_part(segment, pa.table({"id": pool.ids})),
         "kept": [write_part(segment, kept[span]) for span in spans(sizes) if pool.kept],
         "left_out": [write_part(segment, left_out)] if pool.left_out else [],
@@ -94,7 +95,7 @@ class Segments:
         return {folder.name: end for folder, end in zip(self.folders, ends, strict=False)}
 
     def rows(self) -> Blocks:
-        return Blocks.chain([read_blocks(f / "blocks", r["blocks"]) for f, r in self._stored])
+        return read_chain({folder / "blocks": record["blocks"] for folder, record in self._stored})
 
     def scaling(self) -> dict[str, np.ndarray]:
         return read_arrays(self.folders[0] / "scaling", self._first["scaling"])

@@ -75,7 +75,7 @@ def test_every_command_writes_what_it_does_on_disk_and_no_key(
     assert not Path("s3:").exists() and url in Path("outbox/metrics.prom").read_text()
     files = [path.read_bytes() for path in Path().rglob("*") if path.is_file()]
     stored, said = contents(endpoint, url), "".join(capsys.readouterr())
-    assert '"event": "collected"' in said and not any("leases" in key for key in stored)
+    assert '"event": "collected"' in said and not any("/leases/" in key for key in stored)
     everything = b"".join([*files, *stored.values(), said.encode()])
     assert stores.KEY.encode() not in everything and stores.SECRET.encode() not in everything
 
@@ -136,3 +136,11 @@ def test_the_zarr_library_opens_the_arrays(url, endpoint, monkeypatch):
     for name, ours in read_arrays(Folder.at(url), spec).items():
         for found in (ours, zarr.open_array(store, path=f"{key_of(url)}/{name}", mode="r")[...]):
             np.testing.assert_array_equal(found, arrays[name], strict=True)
+
+
+def test_an_append_fetches_single_rows_of_the_pool_and_no_chunk(url, monkeypatch):
+    rows, fetched = np.random.default_rng(0).normal(size=(7010, 2)), []
+    study, get_into = Study.create(url, rows[:7000]), Bucket.get_into
+    monkeypatch.setattr(Bucket, "get_into", lambda *a: fetched.append(a[1]) or get_into(*a))
+    assert len(study.append(rows[7000:]).new) == 10
+    assert fetched and not any("/rows/" in path for path in fetched)
