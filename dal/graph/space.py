@@ -14,7 +14,7 @@ from dal.graph.layout import Layout, grow, in_partition_order, lay_out
 from dal.graph.neighbours import exact_neighbours, find_neighbours, is_small
 from dal.graph.scaling import Scaling
 from dal.graph.shelf import Arrays, Post, Shelf, held
-from dal.graph.smoothing import STEPS, column_groups, smooth_features
+from dal.graph.smoothing import column_groups, smooth_features
 from dal.graph.weights import Graph, HeatWeights, symmetrise
 from dal.progress import stage
 
@@ -143,7 +143,7 @@ class Space:
         def build(post: Post) -> Iterator[Blocks]:
             graph, features = self.graph, self.features
             groups = column_groups(features.n_rows, self.n_columns)
-            with stage("Smoothing the features", (STEPS + 2) * len(groups) + 3):
+            with stage("Smoothing the features", 3 * len(groups) + 2):
                 yield smooth_features(graph, features, self.n_columns, post)
 
         return held(self.shelf.blocks(f"smoothed-{self.n_neighbors}", build), self.n_columns)

@@ -10,7 +10,7 @@ from dal.graph import Space
 from dal.learn import Labelled
 from dal.openset.labels import distinct
 from dal.openset.novelty import Novelty
-from dal.openset.signs import BLUR_STEPS, WALK_STEPS, doubt, isolation, label_scarcity, remoteness
+from dal.openset.signs import doubt, isolation, label_scarcity, remoteness
 from dal.progress import stage
 
 # The weights of scarcity, doubt, remoteness and isolation.
@@ -24,7 +24,7 @@ LEAST_SPREAD = 0.1
 
 def auto_novelty(space: Space, labelled: Labelled, distance: np.ndarray) -> Novelty:
     labelled = distinct(labelled)
-    with stage("Looking for unknown classes", passes=WALK_STEPS + BLUR_STEPS + 9):
+    with stage("Looking for unknown classes", passes=8):
         signs = [
             label_scarcity(space, labelled),
             doubt(space, labelled),

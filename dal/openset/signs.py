@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from dal.blocks import Blocks, evenly_spaced, strips
+from dal.blocks import evenly_spaced, strips
 from dal.graph import Space, squared_norms
 from dal.kernels import FeatureMap, Kernel, choose_kernel, nystroem
 from dal.learn import Labelled
@@ -41,12 +41,12 @@ def label_scarcity(space: Space, labelled: Labelled) -> np.ndarray:
     fold = np.full(n_nodes, FOLDS, np.int8)
     fold[labelled.nodes] = folds(labelled.classes, FOLDS)
     own_column = graph.degrees.split(fold)
-    values: Blocks = own_column.map(_start_walk).persist()
+    values = own_column.map(_start_walk)
     for _ in range(WALK_STEPS):
-        values = graph.product(values, _walk, graph.degrees, own_column).persist()
-    values = values.map(_surprise, LEAST_MASS * len(labelled.nodes) / n_nodes).persist()
+        values = graph.product(values, _walk, graph.degrees, own_column)
+    values = values.map(_surprise, LEAST_MASS * len(labelled.nodes) / n_nodes)
     for _ in range(BLUR_STEPS):
-        values = graph.product(values, _blur, graph.degrees, values).persist()
+        values = graph.product(values, _blur, graph.degrees, values)
     return values.map(_pick, own_column).gather()
 
 
