@@ -67,13 +67,7 @@ class Tikhonov:
             ridge = best_margin_ridge(self.loss, kernel, sample, wanted)
         if n <= (self.n_landmarks or EXACT_LABELS):
             return self._exactly(sample, kernel, wanted, ridge)
-        if kernel.is_linear and self.n_landmarks is None:
-            count = max(count, min(sample.shape[1], EXACT_LABELS))
-        precise = self.tol < FLOAT32_TOL or (
-            not targets.are_classes and n * count <= PRECISE_VALUES
-        )
-        dtype = np.float64 if precise or kernel.name != "rbf" else np.float32
-        features = nystroem(kernel, sample[evenly_spaced(len(sample), count)], dtype)
+        features = self._features(sample, kernel, count, targets)
         spectrum = Spectrum.of_features(_in_tasks(sample).map(features).gather(), self.bias)
         ridge, error = (ridge, None) if ridge else best_square_ridge(spectrum, wanted)
         problem = Problem(self.loss, features, ridge, self.bias)
@@ -85,6 +79,16 @@ class Tikhonov:
         if self.loss != SQUARE or n > len(sample):
             start = self._descend(problem, rows, targets, start, self.tol)
         return Solved(features.then(start[:-1]), start[-1], ridge, error)
+
+    def _features(
+        self, sample: np.ndarray, kernel: Kernel, count: int, targets: Targets
+    ) -> FeatureMap:
+        if kernel.is_linear and self.n_landmarks is None:
+            count = max(count, min(sample.shape[1], EXACT_LABELS))
+        few_numbers = not targets.are_classes and len(targets) * count <= PRECISE_VALUES
+        precise = few_numbers or self.tol < FLOAT32_TOL or kernel.name != "rbf"
+        landmarks = sample[evenly_spaced(len(sample), count)]
+        return nystroem(kernel, landmarks, np.float64 if precise else np.float32)
 
     def _exactly(
         self, rows: np.ndarray, kernel: Kernel, targets: Targets, ridge: float | None
