@@ -38,7 +38,8 @@ def name_of(source: Any) -> object:
 def arriving(source: Any, segments: Segments, metadata: Any, invalid: str | None) -> Iterator[Pool]:
     """It always has ids: its own in the study's type, or else the numbers of its rows."""
     first, name = segments.reading, name_of(source)
-    reading = {key: first[key] for key in ("id_column", "text", "label_column")} | {
+    reading: dict[str, Any] = {key: first[key] for key in ("id_column", "text", "label_column")}
+    reading |= {
         "features": None if first["kind"] == "text" else segments.column_names,
         "keep": first["kept" if metadata is None else "keep"],
         "metadata": metadata,

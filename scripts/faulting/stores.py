@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -20,9 +21,8 @@ LOOPBACK = "127.0.0.1"
 NO_WEED = "needs SeaweedFS: micromamba install -c conda-forge seaweedfs"
 
 
-def environment(endpoint: str) -> dict[str, str]:
-    """Without the user's own AWS_ variables, so that nothing turns to any other host."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("AWS_")} | {
+def variables(endpoint: str) -> dict[str, str]:
+    return {
         "AWS_ENDPOINT_URL": endpoint,
         "AWS_ACCESS_KEY_ID": KEY,
         "AWS_SECRET_ACCESS_KEY": SECRET,
@@ -34,7 +34,9 @@ def environment(endpoint: str) -> dict[str, str]:
 
 
 def pointed_at(endpoint: str) -> AbstractContextManager[object]:
-    return patch.dict(os.environ, environment(endpoint), clear=True)
+    """Without the user's own AWS_ variables, so that nothing turns to any other host."""
+    others = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+    return patch.dict(os.environ, others | variables(endpoint), clear=True)
 
 
 def client(endpoint: str) -> S3Store:
@@ -112,3 +114,9 @@ def _check_conditional_puts(store: S3Store) -> None:
         store.put("probe", b"second", mode="create")
     assert store.get("probe").bytes() == b"first", "this SeaweedFS ignores conditional puts"
     store.delete("probe")
+
+
+if __name__ == "__main__":
+    with serving(sys.argv[1]) as served:
+        print(served, flush=True)
+        sys.stdin.read()
