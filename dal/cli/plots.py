@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dal.cli.screen import one_line
 from dal.errors import DalError
@@ -42,24 +42,42 @@ def plotting(path: str) -> Iterator["Axes"]:
             figure.savefig(file, format=Path(path).suffix[1:].lower(), dpi=120)
 
 
-def scatter(axes: "Axes", points: "np.ndarray", groups: "pd.Series | None") -> None:
+def scatter_by(axes: "Axes", points: "np.ndarray", column: "pd.Series | None") -> None:
+    """Points in the plane, coloured by a column of classes or of measurements, if it is either."""
+    import pandas as pd
+
+    if column is not None and (filled := column[column.notna() & (column != "")]).size:
+        numbers = pd.to_numeric(column, errors="coerce")
+        if filled.nunique() > len(COLOURS) and 2 * numbers.count() > len(filled):
+            dots = axes.scatter(*points[:, :2].T, c=numbers, plotnonfinite=True, **_style(points))
+            dots.set_cmap(dots.cmap.with_extremes(bad=OTHERS))
+            axes.figure.colorbar(dots, label=one_line(column.name)[:30])
+            return
+        if filled.nunique() <= max(len(COLOURS), len(filled) / 2):
+            scatter(axes, points, filled.reindex(column.index))
+            return
+    axes.scatter(*points[:, :2].T, **_style(points))
+
+
+def scatter(axes: "Axes", points: "np.ndarray", groups: "pd.Series") -> None:
     """Points in the plane, with a colour for each of the commonest groups."""
     import numpy as np
     from matplotlib import colormaps
     from matplotlib.lines import Line2D
 
-    style = {"s": np.clip(12_000 / len(points), 3, 20), "linewidths": 0, "rasterized": True}
-    if groups is None:
-        axes.scatter(points[:, 0], points[:, 1], alpha=0.6, **style)
-        return
     named = groups.value_counts().index[: len(COLOURS)].sort_values(key=_as_sorted)
     palette = np.vstack([colormaps["tab20"](COLOURS[: len(named)]), OTHERS])
     places = named.get_indexer(groups)
-    axes.scatter(points[:, 0], points[:, 1], c=palette[places], alpha=0.8, **style)
+    axes.scatter(points[:, 0], points[:, 1], c=palette[places], **_style(points))
     names = [one_line(name)[:30] for name in named] + ["others"] * bool((places < 0).any())
     dots = [Line2D([], [], marker="o", linestyle="", color=c) for c in palette[: len(names)]]
     title = one_line(groups.name)[:30]
     axes.figure.legend(dots, names, title=title, loc="outside right upper", fontsize=8)
+
+
+def _style(points: "np.ndarray") -> dict[str, Any]:
+    size = min(max(12_000 / len(points), 3), 20)
+    return {"s": size, "linewidths": 0, "alpha": 0.8, "rasterized": True}
 
 
 def _as_sorted(names: "pd.Index") -> "pd.Index":

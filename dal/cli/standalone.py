@@ -1,10 +1,11 @@
 """What the commands share that turn a pool into a table and a picture, with no study."""
 
+import re
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dal.cli.options import CLUSTER, POOL, add_cluster, add_pool, keywords, names, whole
 from dal.cli.plots import check_plot
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
     from dal.formats import Pool
     from dal.pipeline import Pipeline
+
+_RESULT = re.compile(r"component_\d+|segment")
 
 
 def add_pool_and_outputs(parser: ArgumentParser, picture: str) -> None:
@@ -35,7 +38,7 @@ def add_kernel(parser: ArgumentParser, kernels: str, default: str | None) -> Non
     add("--gamma", type=float, metavar="X", help="for the features as given (default: from them)")
     add("--degree", type=whole(1), default=3, metavar="N", help="of poly (default: 3)")
     add("--coef0", type=float, default=1.0, metavar="X", help="of poly (default: 1)")
-    add("--landmarks", type=whole(1), metavar="N", help="default: 1000, or all rows up to 2048")
+    add("--n-landmarks", type=whole(1), metavar="N", help="default: 1000, or all rows up to 2048")
     add("--seed", dest="random_state", type=whole(0), default=0, metavar="S", help="default: 0")
 
 
@@ -51,8 +54,30 @@ def check_outputs(options: Namespace, *other_inputs: str | None) -> None:
     check_writable(options.out)
     if options.plot is not None:
         check_plot(options.plot)
-    if _resolved(options.out).is_file() and _resolved(options.out).stat().st_size:
+    if _has_content(options.out):
         _check_no_labels(options.out, getattr(options, "label_column", None) or "label")
+
+
+def check_no_annotations(
+    options: Namespace, pool: "Pool", saved: dict[tuple[str, str], float]
+) -> None:
+    """`--out` must hold no annotations but those in `saved`, which go by id and output."""
+    from dal.formats.annotations import AnnotationTable
+
+    if not _has_content(out := options.out):
+        return
+    copied = [*pool.kept, *(f"meta_{name}" for name in pool.kept)]
+    try:
+        table = AnnotationTable.read(out, options.id_column)
+        ours = [*copied, *filter(_RESULT.fullmatch, table.candidates)]
+        lost = next(table.lacking_from(saved, ours), None) if table.id_columns else None
+    except DalError as error:
+        raise DalError(f"{out} may hold annotations ({error}); choose another --out") from None
+    if lost:
+        raise DalError(
+            f"{out} holds annotations that would be lost, such as {lost[1]!r} of the id "
+            f"{lost[0]!r}; choose another --out"
+        )
 
 
 @contextmanager
@@ -66,6 +91,11 @@ def opened(options: Namespace, **reading: str | None) -> Iterator[tuple["Pipelin
         if pool.columns:
             say(f"Features come from: {listed(pool.columns, shown=20)}.")
         yield pipeline, pool
+
+
+def ids_of(pool: "Pool", rows: Iterable[int]) -> list[Any]:
+    positions = list(map(int, rows))
+    return pool.ids.take(positions).to_pylist() if pool.ids and positions else positions
 
 
 def write_rows(table: "pd.DataFrame", pool: "Pool", out: str) -> None:
@@ -100,6 +130,10 @@ def _check_no_labels(out: str, label_column: str) -> None:
     for column in (found for name in wanted for found in matching(name, list(table.columns))):
         if (table[column].dropna().astype("str") != "").any():
             raise DalError(f"{out} holds labels in its column {column!r}; choose another --out")
+
+
+def _has_content(path: str) -> bool:
+    return _resolved(path).is_file() and _resolved(path).stat().st_size > 0
 
 
 def _resolved(path: str) -> Path:

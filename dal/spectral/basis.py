@@ -6,8 +6,9 @@ import numpy as np
 
 from dal.blocks import Blocks
 from dal.errors import DalError
-from dal.graph import Space
+from dal.graph import Graph, Space, squared_norms
 from dal.kernels import FeatureMap
+from dal.spectral.kmeans import group_sums
 from dal.spectral.landmarks import KernelChoice
 from dal.spectral.moments import Moments, moment_sums, runs
 
@@ -22,6 +23,20 @@ class Basis:
     features: Blocks
     spectrum: np.ndarray
     masses: np.ndarray
+    graph: Graph | None = None
+
+    def price(self, segments: np.ndarray, count: int) -> float:
+        """What the eigenvectors relax, up to a constant: Σ weight leaving a segment / its mass."""
+        volumes = np.bincount(segments, self.masses, count)
+        if not volumes.all():
+            return np.inf
+        groups = self.features.split(segments)
+        if self.graph is None:
+            sums = self.features.map(group_sums, self.features.split(self.masses), groups, count)
+            return -float(np.sum(squared_norms(sums.total()) / volumes))
+        others = groups.map(_other_segments, count)
+        leaving = self.graph.product(others, _leaving, self.graph.matrix.split(segments)).total()
+        return float(np.sum(leaving / volumes))
 
 
 def kernel_basis(
@@ -38,6 +53,14 @@ def kernel_basis(
         raise DalError(f"the {choice.kernel} kernel tells no two rows apart; choose another")
     features = nodes.map(feature_map.then(axes)).map(np.divide, divisors)
     return Basis(features.persist(), spectrum, masses)
+
+
+def _other_segments(segments: np.ndarray, count: int) -> np.ndarray:
+    return (segments[:, None] != np.arange(count)).astype(np.float32)
+
+
+def _leaving(summed: np.ndarray, segments: np.ndarray) -> np.ndarray:
+    return np.bincount(segments, summed[np.arange(len(segments)), segments], summed.shape[1])
 
 
 def _degrees(feature_map: FeatureMap, nodes: Blocks, counts: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from dal.blocks import in_this_process, one_blas_thread
+from dal.blocks import Blocks, in_this_process, one_blas_thread
 from dal.errors import DalError, DalWarning, look_up
 from dal.graph import Space
 from dal.kernels import check_kernel, check_positive
@@ -38,7 +38,7 @@ class Cut:
     """For each row. Segment c is class c's, and those without a label follow, largest first."""
 
     segments: np.ndarray
-    embedding: np.ndarray
+    embedding: Blocks  # a row for each node
     eigenvalues: np.ndarray
     ridge: float
     relaxed: Relaxed | None = None
@@ -68,7 +68,7 @@ class Cutter:
         kernel = look_up("kernel", self.choice.kernel, {"graph": "rbf"} | KERNELS)
         check_kernel(kernel, self.choice.gamma, self.choice.degree, self.choice.coef0)
         check_positive(ridge=self.ridge, label_weight=self.label_weight, tol=self.tol)
-        if self.choice.kernel == "graph" and (self.choice.gamma or self.choice.landmarks):
+        if self.choice.kernel == "graph" and (self.choice.gamma or self.choice.n_landmarks):
             raise DalError("the graph has no gamma and no landmarks; name a kernel, such as rbf")
         if self.choice.kernel != "graph" and self.n_neighbors:
             raise DalError(f"only the graph has neighbours, and not the kernel {kernel!r}")
@@ -88,7 +88,7 @@ class Cutter:
         if (made := segments.max() + 1) < k:
             message = f"the kernel tells only {made} segments apart, and not {k}"
             warnings.warn(message, DalWarning, stacklevel=2)
-        return replace(found, segments=segments, embedding=found.embedding[node_of_row])
+        return replace(found, segments=segments)
 
     def _count(self, pins: np.ndarray, n_classes: int) -> int:
         k = max(self.n_clusters or 2, n_classes)
@@ -130,27 +130,27 @@ class Cutter:
 
     def _cut_nodes(self, space: Space, pins: np.ndarray, k: int) -> Cut:
         if k == 1:
-            return Cut(np.zeros_like(pins), np.zeros((len(pins), 0)), np.empty(0), 0.0)
+            return Cut(np.zeros_like(pins), Blocks.of([np.zeros((len(pins), 0))]), np.empty(0), 0.0)
         basis = self._basis(space, k, np.flatnonzero(pins >= 0))
         problem = self._problem(basis, pins, k)
         spectrum, ridge = basis.spectrum, problem.ridge
         rng = np.random.default_rng(self.random_state)
         if self.method != "relaxation":
             with stage("Rounding to segments", passes=5):
-                return Cut(*cut_by_eigenvectors(problem, rng), spectrum, ridge)
+                return Cut(*cut_by_eigenvectors(problem, basis, rng), spectrum, ridge)
         with stage("Solving the relaxation", passes=200):
             relaxed = relax(problem, self.tol or TOL, rng)
         with stage("Rounding to segments", passes=100 * k):
             segments, cost = round_to_segments(problem, relaxed.factor, rng)
         axes = np.linalg.svd(relaxed.factor, full_matrices=False)[2][: max(2, k - 1)].T
-        vectors = problem.whitened.map(_vectors, relaxed.factor, axes).gather()
+        vectors = problem.whitened.map(_vectors, relaxed.factor, axes)
         return Cut(segments, vectors, spectrum, ridge, relaxed, cost)
 
 
 def segment_names(classes: list[Any], n_segments: int) -> np.ndarray:
     """The classes, and then new numbers or, beside other names, "unnamed 1" and so on."""
     if all(type(name) in (int, float) for name in classes):
-        first = int(max(classes, default=-1)) + 1
+        first = int(max([-1, *classes])) + 1
         return np.array([*classes, *range(first, first + n_segments - len(classes))])
     unused = (name for number in count(1) if (name := f"unnamed {number}") not in classes)
     return np.array([*classes, *islice(unused, n_segments - len(classes))], object)

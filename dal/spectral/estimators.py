@@ -13,6 +13,7 @@ from sklearn.base import (
 from sklearn.utils.validation import check_is_fitted
 
 from dal.blocks import one_blas_thread
+from dal.errors import DalError
 from dal.graph import Space
 from dal.graph.shelf import held
 from dal.kernels.arguments import check_whole, checked_rows, labelled_rows, scaled_rows
@@ -22,7 +23,7 @@ from dal.spectral.projection import project
 
 
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Exact on up to 2,048 rows, or up to `landmarks`; beyond that by Nyström.
+    """Exact on up to 2,048 rows, or up to `n_landmarks`; beyond that by Nyström.
 
     `centring` is "mean", as in scikit-learn, or "constraint": Σ f(xᵢ) = 0.
     """
@@ -36,12 +37,12 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         degree: int = 3,
         coef0: float = 1.0,
         centring: str = "mean",
-        landmarks: int | None = None,
+        n_landmarks: int | None = None,
         metric: str = "euclidean",
         scale: str = "auto",
         random_state: int = 0,
     ) -> None:
-        self.n_components, self.centring, self.landmarks = n_components, centring, landmarks
+        self.n_components, self.centring, self.n_landmarks = n_components, centring, n_landmarks
         self.kernel, self.gamma, self.degree, self.coef0 = kernel, gamma, degree, coef0
         self.metric, self.scale, self.random_state = metric, scale, random_state
 
@@ -51,9 +52,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     @one_blas_thread()
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        check_whole(n_components=self.n_components or 0, landmarks=self.landmarks)
+        if self.n_components is None:
+            raise DalError("n_components must be a whole number from 1, not None")
+        check_whole(n_components=self.n_components, n_landmarks=self.n_landmarks)
         check_whole(0, random_state=self.random_state)
-        choice = KernelChoice(self.kernel, self.gamma, self.degree, self.coef0, self.landmarks)
+        choice = KernelChoice(self.kernel, self.gamma, self.degree, self.coef0, self.n_landmarks)
         given = checked_rows(self, X, reset=True)
         rows, self._scaling = scaled_rows(given, self.n_features_in_, self.metric, self.scale)
         self._projection, scores = project(
@@ -85,7 +88,7 @@ class _Cut(ClusterMixin, BaseEstimator):
         gamma: float | None = None,
         degree: int = 3,
         coef0: float = 1.0,
-        landmarks: int | None = None,
+        n_landmarks: int | None = None,
         n_neighbors: int | None = None,
         ridge: float | None = None,
         label_weight: float | None = None,
@@ -94,7 +97,7 @@ class _Cut(ClusterMixin, BaseEstimator):
         scale: str = "auto",
         random_state: int = 0,
     ) -> None:
-        self.n_clusters, self.landmarks, self.n_neighbors = n_clusters, landmarks, n_neighbors
+        self.n_clusters, self.n_landmarks, self.n_neighbors = n_clusters, n_landmarks, n_neighbors
         self.kernel, self.gamma, self.degree, self.coef0 = kernel, gamma, degree, coef0
         self.ridge, self.label_weight, self.tol = ridge, label_weight, tol
         self.metric, self.scale, self.random_state = metric, scale, random_state
@@ -107,9 +110,11 @@ class _Cut(ClusterMixin, BaseEstimator):
         )
         classes, known = pd.factorize(names)
         rows, scaling = scaled_rows(given, self.n_features_in_, self.metric, self.scale)
-        cut = cutter.cut(Space(held(rows, self.n_features_in_), scaling), positions, classes)
+        space = Space(held(rows, self.n_features_in_), scaling)
+        cut = cutter.cut(space, positions, classes)
         self.labels_ = segment_names(known.tolist(), cut.segments.max() + 1)[cut.segments]
-        self.embedding_, self.eigenvalues_, self.ridge_ = cut.embedding, cut.eigenvalues, cut.ridge
+        self.embedding_ = cut.embedding.gather()[space.layout.node_of_row]
+        self.eigenvalues_, self.ridge_ = cut.eigenvalues, cut.ridge
         if cut.relaxed:
             self.cost_, self.relaxed_cost_ = cut.cost, cut.relaxed.cost
             self.bound_, self.gap_ = cut.relaxed.bound, cut.relaxed.gap
@@ -120,7 +125,7 @@ class _Cut(ClusterMixin, BaseEstimator):
 
     def _cutter(self) -> Cutter:
         check_whole(n_clusters=self.n_clusters, n_neighbors=self.n_neighbors)
-        check_whole(landmarks=self.landmarks)
+        check_whole(n_landmarks=self.n_landmarks)
         check_whole(0, random_state=self.random_state)
         given = self.get_params() | {"random_state": self.random_state or 0}
         return Cutter.of(self._method, given)

@@ -7,7 +7,7 @@ from dal.blocks import in_parallel, in_this_process
 from dal.graph import squared_distances, squared_norms
 from dal.graph.clusters import closest
 
-RESTARTS, STEPS = 10, 100
+STEPS = 100
 
 
 def group_sums(values: np.ndarray, weights: np.ndarray, groups: np.ndarray, n: int) -> np.ndarray:
@@ -32,7 +32,12 @@ def settle(
 
 
 def best_centres(
-    points: np.ndarray, weights: np.ndarray, pins: np.ndarray, count: int, rng: np.random.Generator
+    points: np.ndarray,
+    weights: np.ndarray,
+    pins: np.ndarray,
+    count: int,
+    restarts: int,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """The tightest of several runs. The first centres are those that `pins` name."""
     n_pinned, pinned = pins.max() + 1, pins >= 0
@@ -45,7 +50,7 @@ def best_centres(
         return weights @ squared_norms(points - centres[member]), centres
 
     with in_this_process():
-        runs = in_parallel(run, rng.spawn(RESTARTS if n_pinned < count else 1))
+        runs = in_parallel(run, rng.spawn(restarts if n_pinned < count else 1))
     return min(runs, key=lambda found: found[0])[1]
 
 

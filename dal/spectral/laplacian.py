@@ -57,7 +57,7 @@ def graph_basis(
         hosts = features.take(pieces.hosts(space.features))
         crumb = features.split(pieces.of_node - pieces.count)
         features = features.map(_with_crumbs, crumb, hosts).persist()
-    return Basis(features, spectrum, problem.masses)
+    return Basis(features, spectrum, problem.masses, graph)
 
 
 class _Eigenproblem:

@@ -49,7 +49,7 @@ def project(own: bool, landmarks: int) -> str:
     """Components of either side are unit vectors of one space, so more variance is better."""
     X = rows_of("fashion-1m")[0]
     gamma = median_gamma(X)
-    model = KernelPCA(COMPONENTS, gamma=gamma, landmarks=landmarks)
+    model = KernelPCA(COMPONENTS, gamma=gamma, n_landmarks=landmarks)
     if not own:
         features = Nystroem(gamma=gamma, n_components=landmarks, random_state=0)
         model = make_pipeline(features, PCA(COMPONENTS, svd_solver="covariance_eigh", copy=False))

@@ -62,6 +62,7 @@ def test_the_table_holds_the_estimators_result():
     [
         "\ufeffMy marks\r\n\r\nID;x;y\r\n20;0,5;4\r\n3;1,5;−2\r\n;;\r\n11;2,25;\r\n",
         ",frame,x,y,note\n0,3.0,1.5,-2,blurred\n1,11.0,2.25,NA,\n2,20.0,.5,4,\n3,21.0,,,\n",
+        "id,frame,x,y\n3,3,1.5,-2\n11,11,2.25,\n20,20,0.5,4\n",
         "id,x,y\n3,1.5,\n3,1.5,-2\n11,2.25,\n20,0.5,4\n",
     ],
 )
@@ -83,6 +84,7 @@ def test_annotations_as_people_save_them(marks):
         (MARKS + '5,"1,234",1\n', [], "may be 1.234 or 1234"),
         ("id,x\n", [], "has no numbers"),
         ("id,predicted_x\n3,1\n", [], "has no numbers"),
+        ("id,frame,x\n0,3,1\n1,11,2\n", [], "both 'id' and 'frame', which differ"),
         ("when,x\n3,1\n", [], "no column 'id'"),
         ("id,x,x\n3,1,2\n", [], "2 columns called 'x'"),
         (MARKS, ["--outputs", "z"], "no column 'z'"),
@@ -121,6 +123,44 @@ def test_an_annotation_can_be_corrected_but_another_file_of_them_is_kept():
     assert track(MARKS) == track(MARKS.replace("1.5", "1.7")) == 0
     Path("older.csv").write_text("id,angle\n4,0.3\n")
     assert track(MARKS, "--out", "older.csv") == 1
+
+
+def test_the_last_copy_of_an_annotation_is_not_replaced(capsys):
+    assert track(MARKS + "25,1,1\n") == 0
+    assert track(MARKS) == 1
+    assert "'x' of the id '25'" in capsys.readouterr().err
+
+
+def test_the_name_of_the_dynamics_is_no_input_and_outputs_match_in_any_case(capsys):
+    Path("velocity").mkdir()
+    words = "--dynamics", "velocity", "--out", "velocity/out.csv", "--outputs", "X,Y"
+    assert track(MARKS, *words) == 0
+    assert "not tracked" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_frame_that_is_left_out_keeps_its_step_of_time(named, monkeypatch):
+    monkeypatch.setattr("dal.learn.tracking.posterior.BLOCK_FRAMES", 8)
+    pool = pd.DataFrame({"id": range(30), "a": 1.0, "b": 2.0})
+    pool.loc[[0, 8, 9, 10, 11, 12, 20, 29], "a"] = None
+    (pool.loc[[*range(16), *range(15, 30)]] if named else pool[["a", "b"]]).to_csv(
+        "pool.csv", index=False
+    )
+    Path("marks.csv").write_text("id,x\n2,4\n27,54\n")
+    words = "--annotations marks.csv --invalid skip --dynamics velocity --agility 1e-6 --ridge 1e9"
+    words += " --noise 1e-9 --out out.csv --plot out.png" + named * " --id-column id"
+    assert main(["track", "pool.csv", *words.split()]) == 0
+    table = pd.read_csv("out.csv")
+    np.testing.assert_allclose(table["predicted_x"], 2 * table["id"], atol=0.01)
+
+
+def test_a_bad_line_whose_place_is_unknown_is_refused(capsys):
+    Path("pool.csv").write_text("id,a,b\n0,1,2\n1,3\n2,5,6\n3,7,8\n4,9,9\n")
+    assert (
+        main(["track", "pool.csv", "--id-column", "id", "--invalid", "skip", "--out", "out.csv"])
+        == 1
+    )
+    assert "place in time" in capsys.readouterr().err
 
 
 def test_a_cluster_gives_the_same_table(monkeypatch):

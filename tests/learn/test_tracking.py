@@ -9,6 +9,7 @@ from scipy.linalg import block_diag
 from sklearn.base import clone
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.utils.estimator_checks import check_estimator
 
 from dal.errors import DalError
 from dal.learn import Tracker
@@ -82,7 +83,7 @@ def dense(X, y, dynamics, slack):
 
 
 @pytest.mark.parametrize("dynamics", ["velocity", "acceleration", SPRING, TURNING, SINGULAR])
-def test_the_smoother_is_pykalmans(dynamics):
+def test_the_smoother_is_pykalmans_across_gaps(dynamics):
     model, rng = as_dynamics(dynamics), np.random.default_rng(0)
     readings, m = rng.normal(size=(50, model.coupled)).cumsum(axis=0), len(model.A)
     peer = KalmanFilter(
@@ -93,13 +94,42 @@ def test_the_smoother_is_pykalmans(dynamics):
         initial_state_mean=np.zeros(m),
         initial_state_covariance=FIRST_STATE_VARIANCE * np.eye(m),
     )
-    means, covariances = peer.smooth(readings)
-    smoother = Smoother.of(model, 0.1, 50)
-    smoothed = smoother.smooth(readings.reshape(-1, 1))
+    times, gapped = np.delete(np.arange(50), [9, 20, 21, 22]), np.ma.masked_all(readings.shape)
+    gapped[times] = readings[times]
+    means, covariances = (part[times] for part in peer.smooth(gapped))
+    smoother = Smoother.of(model, 0.1, times)
+    smoothed = smoother.smooth(readings[times].reshape(-1, 1))
     np.testing.assert_allclose(smoothed.ravel(), (means @ model.C.T).ravel(), atol=1e-6)
     variances = np.einsum("ij,tjk,ik->ti", model.C, covariances, model.C)
     # pykalman's backward pass loses digits while the first state is still unknown.
-    np.testing.assert_allclose(smoother.variances()[-45:], variances.ravel()[-45:], atol=1e-6)
+    np.testing.assert_allclose(smoother.variances()[-41:], variances.ravel()[-41:], atol=1e-6)
+
+
+def test_public_parameters_give_pykalmans_smoother():
+    X, y = small()
+    A, C, Q = SINGULAR["transition"], [[1, 0]], 0.3 * np.array(SINGULAR["process_noise"])
+    peer = KalmanFilter(A, C, Q, [[0.5]], initial_state_covariance=1e7 * np.eye(2))
+    free = {"gamma": 1e6, "ridge": 1e-9, "slack": 1}
+    tracker = Tracker(SINGULAR, agility=0.3, noise=0.5, **free).fit(X, y[:, 0])
+    between, expected = np.isnan(y[:, 0]), peer.smooth(np.ma.masked_invalid(y[:, :1]))[0][:, 0]
+    np.testing.assert_allclose(tracker.transduction_[between], expected[between], atol=1e-4)
+
+
+def test_public_parameters_give_rahimi_and_rechts_objective(short_blocks):
+    (X, y), of_kernel, of_dynamics = small(), 0.05, 3.0
+    u, known = y[:, 0] - np.nanmean(y[:, 0]), ~np.isnan(y[:, 0])
+    A, Q, C = np.array([[1, 1], [0, 1]]), np.diag([0.1, 0.02]), np.kron(np.eye(40), [1, 0])
+    steps = np.kron(np.eye(39, 40, 1), np.eye(2)) - np.kron(np.eye(39, 40), A)
+    motion = steps.T @ np.kron(np.eye(39), np.linalg.inv(Q)) @ steps
+    omega = np.eye(40) - C @ np.linalg.solve(C.T @ C + motion, C.T)
+    form = (
+        np.linalg.inv(1 + rbf_kernel(X, gamma=0.2) + of_kernel * np.eye(40)) + of_dynamics * omega
+    )
+    best = -np.linalg.solve(form[~known][:, ~known], form[~known][:, known] @ u[known])
+    dynamics = {"transition": A, "process_noise": Q, "observation_noise": 1}
+    weights = {"ridge": of_kernel, "agility": 1 / (of_kernel * of_dynamics), "noise": 1e-9}
+    tracker = Tracker(dynamics, gamma=0.2, slack=1, **weights).fit(X, u)
+    np.testing.assert_allclose(tracker.transduction_[~known], best, atol=1e-5)
 
 
 def test_the_named_dynamics_are_the_textbooks():
@@ -243,6 +273,7 @@ def test_matrices_come_from_a_file(tmp_path):
         ({"dynamics": {**SPRING, "observation": [0, 0]}}, "row of zeros"),
         ({"dynamics": {"transition": np.eye(3), "observation": np.eye(3)}}, "has 3 rows"),
         ({"dynamics": {"transition": [[1, 0], [0, 1e9]]}}, "overflow"),
+        ({"dynamics": {**SPRING, "observation_noise": np.eye(2)}}, r"not \(1, 1\)"),
         ({"slack": 0}, "slack must be a number above 0"),
         ({"n_landmarks": 0.5}, "n_landmarks must be a whole number"),
     ],
@@ -262,3 +293,9 @@ def test_bad_calls_are_named():
         Tracker().fit(X).predict(X)
     with pytest.raises(DalError, match="at most 1,000 frames"):
         Tracker().fit(X).select(5000)
+
+
+def test_scikit_learns_checks_pass():
+    tracker = Tracker(n_landmarks=40, gamma=0.05, agility=100.0, ridge=1e-3, slack=1e-3, noise=1.0)
+    expected = {"check_supervised_y_no_nan": "with no annotation yet, it still selects"}
+    check_estimator(tracker, expected_failed_checks=expected, on_skip=None)

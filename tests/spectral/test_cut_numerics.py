@@ -10,6 +10,7 @@ from dal.blocks import Blocks
 from dal.errors import ConvergenceError
 from dal.solvers import least_eigenpairs
 from dal.spectral import AverageGap, NormalizedCut, SemidefiniteCut
+from dal.spectral.basis import Basis
 from tests.spectral import dense_cuts as dense
 
 X, TRUTH = make_blobs(300, centers=[[0, 0], [4, 0], [1, 4]], cluster_std=1.2, random_state=0)
@@ -64,6 +65,14 @@ def test_kernel_vectors_are_the_dense_ones_and_copies_count(kind, small_blocks):
     values, vectors = (part[..., :-3:-1] for part in eigh(dense.constrained(kernel), masses))
     assert model.eigenvalues_ == pytest.approx(values, rel=1e-6)
     assert np.abs(model.embedding_) == pytest.approx(np.abs(vectors), abs=1e-6)
+
+
+def test_the_price_of_a_cut_is_its_normalized_cut(small_blocks, monkeypatch):
+    seen, price = [], Basis.price
+    monkeypatch.setattr(Basis, "price", lambda *given: seen.append(price(*given)) or seen[-1])
+    members, weights = np.eye(3)[NormalizedCut(3).fit_predict(X)], dense.graph(X)
+    leaving = (members * (weights @ (1 - members))).sum(axis=0)
+    assert min(seen) == pytest.approx((leaving / (weights.sum(axis=0) @ members)).sum(), rel=1e-4)
 
 
 @pytest.mark.parametrize("k", [2, 3])

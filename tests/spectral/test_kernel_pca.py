@@ -49,7 +49,7 @@ def test_landmarks_and_a_sample_come_close_on_many_blocks(centring, monkeypatch)
     monkeypatch.setattr("dal.spectral.landmarks.LEAST_SAMPLE", 300)
     monkeypatch.setattr("dal.spectral.landmarks.SAMPLE_PER_LANDMARK", 3)
     monkeypatch.setattr("dal.blocks.sizes.BLOCK_ROWS", 256)
-    model = KernelPCA(3, gamma=0.02, centring=centring, landmarks=80)
+    model = KernelPCA(3, gamma=0.02, centring=centring, n_landmarks=80)
     found = model.fit_transform(da.from_array(rows, chunks=(99, 2)))
     assert close(found, exact, 1e-2)
     assert close(model.transform(rows), found, 1e-3)
@@ -78,8 +78,14 @@ def test_components_past_the_rank_are_zero(rows, rank):
     "bad", [{"n_components": 0}, {"n_components": None}, {"centring": "no"}, {"gamma": -1}]
 )
 def test_a_bad_parameter_is_named(bad):
-    with pytest.raises(DalError, match=next(iter(bad))):
+    with pytest.raises(DalError, match="{} .*{!r}".format(*next(iter(bad.items())))):
         KernelPCA(**bad).fit(X)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly"])
+def test_a_kernel_that_overflows_is_named(kernel):
+    with pytest.raises(DalError, match="overflows"):
+        KernelPCA(kernel=kernel, gamma=1).fit(1e200 * X)
 
 
 def test_scikit_learns_checks_pass():

@@ -31,11 +31,27 @@ def test_defaults_find_plain_shapes_with_no_labels_or_one_each(kind, shape):
     assert (kind().fit_predict(X, y) == truth).mean() > 0.97
 
 
+@pytest.mark.parametrize("kind", [NormalizedCut, AverageGap])
+@pytest.mark.parametrize("each", [0, 1, 8])
+def test_a_small_cluster_is_parted_from_a_large_one_that_it_touches(kind, each):
+    X, truth = make_blobs([500, 50], centers=[[0, 0], [5, 0]], random_state=1)
+    y = np.full(len(X), -1)
+    for name in (0, 1):
+        y[np.flatnonzero(truth == name)[:each]] = name
+    assert agreement(truth, kind().fit_predict(X, y)) > 0.9
+
+
+def test_labels_of_a_small_cluster_do_not_split_the_large_one_under_a_named_kernel():
+    X, truth = make_blobs([200, 20], centers=[[0, 0], [6, 0]], shuffle=False, random_state=20)
+    y = [0, *[-1] * 218, 1]
+    assert agreement(truth, NormalizedCut(kernel="rbf").fit_predict(X, y)) > 0.85
+
+
 @every_kind
 def test_a_named_kernel_with_landmarks_and_a_sample(kind, small_blocks, monkeypatch):
     monkeypatch.setattr("dal.spectral.problem.SAMPLE_NODES", 100)
     X, truth = SHAPES["blobs"]
-    assert agreement(truth, kind(5, gamma=0.1, landmarks=60).fit_predict(X)) > 0.95
+    assert agreement(truth, kind(5, gamma=0.1, n_landmarks=60).fit_predict(X)) > 0.95
 
 
 @every_kind
@@ -56,6 +72,7 @@ def test_segments_carry_names_and_the_others_get_new_ones(kind):
     ).all()
     y[np.argmax(truth == 1)], y[np.argmax(truth == 2)] = 7, 3
     assert (kind(3).fit_predict(X, y.astype(int)) == np.array([8, 7, 3])[truth]).all()
+    assert set(kind(3).fit_predict(X, np.where(y == -1, -1, y - 9).astype(int))) == {0, -2, -6}
 
 
 @every_kind

@@ -68,11 +68,44 @@ def test_skipped_rows_leave_the_labels_on_their_own_rows():
     assert (pd.read_parquet("out.parquet")["segment"] == TRUTH[1:].astype(str)).all()
 
 
+def test_annotators_vote(capsys):
+    first, second = (IDS[np.argmax(blob == TRUTH)] for blob in (0, 1))
+    votes = f"{first},cat,a\n{first},dog,b\n{first},dog,c\n{second},owl,a\n0119,x,a\n0119,y,b\n"
+    Path("votes.csv").write_text("id,label,annotator\n" + votes)
+    assert run("segment", "--labels", "votes.csv", "-n", "3", "--out", "out.csv") == 0
+    assert (read_table("out.csv")["segment"] == np.array(["dog", "owl", "unnamed 1"])[TRUTH]).all()
+    assert "tied on the row with id '0119'" in capsys.readouterr().err
+    Path("votes.csv").write_text("id,label\n0001,\n")
+    assert run("segment", "--labels", "votes.csv", "--out", "out.csv") == 0
+
+
+def test_one_commands_table_gives_way_to_anothers():
+    Path("out.csv").write_text("old,numbers\n1,2\n")
+    for command in ("project", "segment", "project", "track", "segment"):
+        assert run(command, "--out", "out.csv") == 0
+
+
+def test_a_picture_is_coloured_by_what_was_kept_and_not_by_the_texts():
+    texts = [f"{'cat dog' if row % 2 else 'tax loan'} w{row % 7} v{row % 11}" for row in range(60)]
+    table = pd.DataFrame(
+        {"words": texts, "price": [None, *np.arange(59) + 0.123], "name": IDS[:60]}
+    )
+    table.assign(name="n" + table["name"]).to_csv("texts.csv", index=False)
+    for kept, drawn in (("price", True), ("name", False)):
+        words = "project", "texts.csv", "--text", "words", "--keep", kept, "--out", f"{kept}.csv"
+        assert main([*words, "--plot", "a.svg"]) == 0
+        picture = Path("a.svg").read_text()
+        assert (f"<!-- {kept} -->" in picture) == drawn
+        assert "legend" not in picture
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
         ("project --out pool.csv", "is an input"),
         ("project --out few.csv", "holds labels"),
+        ("project --out marks.csv", "annotations that would be lost"),
+        ("segment --out marks.csv", "annotations that would be lost"),
         ("project --out out.csv --plot a.bmp", "--plot must end"),
         ("project --out out.csv --plot no/a.png", "does not exist"),
         ("project --out out.csv --gamma nan", "gamma"),
@@ -86,6 +119,7 @@ def test_skipped_rows_leave_the_labels_on_their_own_rows():
 def test_a_mistake_is_named_and_no_file_changes(words, cause, capsys):
     Path("few.csv").write_text("id,label\n0001,cat\n0001,dog\n")
     Path("lost.csv").write_text("id,label\n1,cat\n")
+    Path("marks.csv").write_text("id,a,b\n0001,3.5,7\n")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert run(*words.split()) == 1
     assert cause in capsys.readouterr().err.splitlines()[-1]
@@ -99,9 +133,9 @@ def test_a_cluster_gives_the_same_bits_as_threads(small_blocks, monkeypatch):
 
     def results():
         return [
-            KernelPCA(landmarks=30).fit_transform(rows),
+            KernelPCA(n_landmarks=30).fit_transform(rows),
             NormalizedCut().fit(rows, y).embedding_,
-            SemidefiniteCut(gamma=0.1, landmarks=8).fit(rows, y).embedding_,
+            SemidefiniteCut(gamma=0.1, n_landmarks=8).fit(rows, y).embedding_,
         ]
 
     on_threads = results()

@@ -4,9 +4,16 @@ from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
 from dal.cli.options import add_command, keywords, whole
-from dal.cli.plots import plotting, scatter
+from dal.cli.plots import plotting, scatter_by
 from dal.cli.screen import counted, say
-from dal.cli.standalone import add_kernel, add_pool_and_outputs, check_outputs, opened, write_rows
+from dal.cli.standalone import (
+    add_kernel,
+    add_pool_and_outputs,
+    check_no_annotations,
+    check_outputs,
+    opened,
+    write_rows,
+)
 from dal.errors import listed
 
 if TYPE_CHECKING:
@@ -43,9 +50,10 @@ def project(options: Namespace) -> None:
     kernel = keywords(options, "kernel", "gamma", "degree", "coef0")
     check_kernel(**kernel)
     check_outputs(options)
-    choice = KernelChoice(**kernel, landmarks=options.landmarks)
+    choice = KernelChoice(**kernel, n_landmarks=options.n_landmarks)
     chosen = keywords(options, "n_components", "centring", "random_state")
     with opened(options) as (pipeline, pool):
+        check_no_annotations(options, pool, {})
         fitted, scores = projection.project(
             pipeline.rows, pipeline.scaling, choice=choice, **chosen
         )
@@ -55,20 +63,19 @@ def project(options: Namespace) -> None:
     size = f"{counted(len(names), 'component')} of {counted(len(scores), 'row')}"
     say(f"Wrote {size} to {options.out}. Variances: {listed(variances, shown=10)}.")
     if options.plot:
-        _draw(scores, pool, options.plot)
+        _draw(scores, pool, options.text, options.plot)
         say(f"Drew them in {options.plot}.")
 
 
-def _draw(scores: "np.ndarray", pool: "Pool", path: str) -> None:
+def _draw(scores: "np.ndarray", pool: "Pool", text: str | None, path: str) -> None:
     import numpy as np
 
     from dal.blocks import evenly_spaced
 
     shown, groups = evenly_spaced(len(scores), ROWS_DRAWN), None
-    if pool.kept:
-        name, column = next(iter(pool.kept.items()))
-        groups = column.take(shown).to_pandas().map(str, na_action="ignore").rename(name)
+    if name := next((name for name in pool.kept if name != text), None):
+        groups = pool.kept[name].take(shown).to_pandas().map(str, na_action="ignore").rename(name)
     flat = scores.shape[1] == 1
     with plotting(path) as axes:
-        scatter(axes, np.column_stack([scores[shown], shown]), groups)
+        scatter_by(axes, np.column_stack([scores[shown], shown]), groups)
         axes.set(xlabel="component 1", ylabel="row" if flat else "component 2")

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any
 from dal.cli.options import add_command, whole
 from dal.cli.plots import plotting, scatter
 from dal.cli.screen import counted, note, say
-from dal.cli.standalone import add_kernel, add_pool_and_outputs, check_outputs, opened, write_rows
+from dal.cli.standalone import (
+    add_kernel,
+    add_pool_and_outputs,
+    check_no_annotations,
+    check_outputs,
+    ids_of,
+    opened,
+    write_rows,
+)
 from dal.errors import listed
 
 if TYPE_CHECKING:
@@ -50,6 +58,7 @@ def segment(options: Namespace) -> None:
     check_outputs(options, options.labels)
     in_pool = None if options.labels else options.label_column
     with opened(options, label_column=in_pool) as (pipeline, pool):
+        check_no_annotations(options, pool, {})
         rows, labels = _labels(options, pool)
         classes, known = pd.factorize(pd.Series(labels, dtype=object))
         cut = cutter.cut(pipeline.space, rows, classes)
@@ -74,27 +83,34 @@ def _labels(options: Namespace, pool: "Pool") -> tuple["np.ndarray", list[Any]]:
     """The labelled rows' positions, rising, and their classes."""
     import numpy as np
 
-    from dal.formats import harmonise, locate, read_answers
-    from dal.formats.cells import is_empty
-    from dal.formats.labels import Answer, one_each
+    from dal.formats import harmonise
 
-    if options.labels:
-        column = options.label_column or "label"
-        answers = read_answers(options.labels, label_column=column, pool_ids=options.id_column)
-        given = [answer for answer in answers.given if answer.label is not None]
-        rows = locate((answer.id for answer in given), pool.ids, pool.rows.n_rows)
-        placed = map(Answer, rows.tolist(), (answer.label for answer in given))
-        pairs = sorted(one_each(placed, options.labels, lambda at: _ids(pool, list(at))))
-    else:
-        cells = [] if pool.labels is None else pool.labels.to_pylist()
-        pairs = [Answer(row, label) for row, label in enumerate(cells) if not is_empty(label)]
-    if not pairs and (source := options.labels or options.label_column):
+    labels = _in_file(options, pool) if options.labels else pool.given_labels(numeric=False)
+    if not labels and (source := options.labels or options.label_column):
         note(f"{source} holds no label, so the cut is free")
-    return np.array([pair.id for pair in pairs], int), harmonise(pair.label for pair in pairs)
+    return np.array(list(labels), int), harmonise(labels.values())
 
 
-def _ids(pool: "Pool", rows: list[int]) -> list[Any]:
-    return rows if pool.ids is None else pool.ids.take(rows).to_pylist()
+def _in_file(options: Namespace, pool: "Pool") -> dict[int, Any]:
+    """Several annotators vote, as in a study."""
+    import pandas as pd
+
+    from dal.formats import harmonise, locate, read_answers
+    from dal.formats.labels import one_each
+    from dal.study.votes import Tally
+
+    column = options.label_column or "label"
+    answers = read_answers(options.labels, label_column=column, pool_ids=options.id_column)
+    given = [answer for answer in answers.given if answer.label is not None]
+    rows = locate((answer.id for answer in given), pool.ids, pool.rows.n_rows).tolist()
+    placed = (answer._replace(id=row) for answer, row in zip(given, rows, strict=True))
+    votes = one_each(placed, options.labels, lambda clashing: ids_of(pool, clashing))
+    codes, classes = pd.factorize(pd.Series(harmonise(vote.label for vote in votes), dtype=object))
+    cast = {"position": [vote.id for vote in votes], "annotator": [v.annotator for v in votes]}
+    tally = Tally(pd.DataFrame(cast).assign(kind="class", value=codes))
+    if len(tally.tied):
+        note(f"the annotators are tied on {pool.name_rows(tally.tied)}, so no label counts there")
+    return dict(zip(tally.winners.index, classes[tally.winners], strict=True))
 
 
 def _draw(

@@ -1,13 +1,20 @@
 """dal track"""
 
 from argparse import Namespace
-from pathlib import Path
+from math import isnan
 from typing import TYPE_CHECKING, Any
 
 from dal.cli.options import add_command, names, whole
 from dal.cli.plots import plotting
 from dal.cli.screen import counted, note, say
-from dal.cli.standalone import add_pool_and_outputs, check_outputs, opened, write_rows
+from dal.cli.standalone import (
+    add_pool_and_outputs,
+    check_no_annotations,
+    check_outputs,
+    ids_of,
+    opened,
+    write_rows,
+)
 from dal.errors import DalError, listed
 from dal.progress import stage
 
@@ -55,77 +62,82 @@ def track(options: Namespace) -> None:
     """
     from dal.graph.shelf import held
     from dal.kernels import check_positive
-    from dal.learn.tracking.dynamics import as_dynamics
+    from dal.learn.tracking.dynamics import STATES, as_dynamics
     from dal.learn.tracking.posterior import Posterior, check_batch
 
     given = {name: value for name in PARAMETERS if (value := getattr(options, name)) is not None}
     check_positive(**given)
     dynamics = as_dynamics(options.dynamics)
     check_batch(options.n, dynamics.coupled)
-    check_outputs(options, options.annotations, options.dynamics)
+    check_outputs(
+        options, options.annotations, None if options.dynamics in STATES else options.dynamics
+    )
     with opened(options) as (pipeline, pool):
         outputs, annotations = _read(options, pool)
+        check_no_annotations(options, pool, _cells(pool, outputs, annotations))
+        times = _times(pool)
         with stage("Choosing the parameters", passes=10):
             rows = held(pipeline.rows, pool.n_columns)
-            posterior = Posterior.of(rows, pipeline.scaling, dynamics, annotations, given)
+            posterior = Posterior.of(rows, times, pipeline.scaling, dynamics, annotations, given)
         with stage("Tracking", passes=3):
             found, batch = posterior.track(), posterior.select(options.n)
     table = _table(outputs, annotations, found, batch)
     write_rows(table, pool, options.out)
-    if options.plot:
-        _draw(outputs, table, options.plot)
     annotated = f"{len(annotations.frames):,} annotated"
     say(f"Wrote {counted(len(table), 'frame')} ({annotated}) to {options.out}.")
     if len(batch):
-        ids = batch.tolist() if pool.ids is None else pool.ids.take(batch).to_pylist()
-        say(f"Annotate next, in the order of the column rank: {listed(ids, shown=20)}.")
+        say(f"Annotate next, in the order of the column rank: {listed(ids_of(pool, batch), 20)}.")
+    if options.plot:
+        _draw(outputs, table.set_index(times), options.plot)
+        say(f"Drew them in {options.plot}.")
 
 
 def _read(options: Namespace, pool: "Pool") -> tuple[list[str], "Annotations"]:
-    """The outputs' names and annotations. `--out` must hold none that they lack."""
+    """The outputs' names and annotations."""
     import numpy as np
 
+    from dal.formats.annotations import AnnotationTable, check_output_names
+    from dal.formats.columns import matching
     from dal.learn.tracking.annotations import Annotations
-    from dal.learn.tracking.reading import AnnotationTable, check_output_names
 
     outputs, annotations = options.outputs or [], None
     if options.annotations:
         table = AnnotationTable.read(options.annotations, options.id_column)
         outputs = outputs or table.outputs()
-        if unused := [name for name in table.candidates if name not in outputs]:
+        if unused := [name for name in table.candidates if not matching(name, outputs)]:
             note(f"not tracked: {listed(unused)}; --outputs names the columns to track")
-        annotations = table.annotations(outputs, pool)
+        annotations = Annotations(*table.annotations(outputs, pool))
         if not len(annotations.frames):
             raise DalError(f"{table.path} has no numbers; leave out --annotations to start afresh")
         say(f"Outputs: {listed(outputs, shown=20)}.")
     check_output_names(outputs)
-    annotations = annotations or Annotations(np.empty(0, np.int64), np.empty((0, len(outputs))))
-    _check_nothing_lost(options, pool, outputs, annotations)
-    return outputs, annotations
+    return outputs, annotations or Annotations(np.empty(0, np.int64), np.empty((0, len(outputs))))
 
 
-def _check_nothing_lost(
-    options: Namespace, pool: "Pool", outputs: list[str], annotations: "Annotations"
-) -> None:
-    from dal.learn.tracking.reading import AnnotationTable
+def _cells(
+    pool: "Pool", outputs: list[str], annotations: "Annotations"
+) -> dict[tuple[str, str], float]:
+    rows = zip(ids_of(pool, annotations.frames), annotations.values.tolist(), strict=True)
+    return {
+        (str(key), name): value
+        for key, values in rows
+        for name, value in zip(outputs, values, strict=True)
+        if not isnan(value)
+    }
 
-    out, frames = Path(options.out).expanduser(), annotations.frames
-    if not (out.is_file() and out.stat().st_size):
-        return
-    kept = [*pool.kept, *(f"meta_{name}" for name in pool.kept)]
-    try:
-        lost = AnnotationTable.read(options.out, options.id_column).typed_in(kept)
-    except DalError as error:
-        raise DalError(f"{out} may hold annotations ({error}); choose another --out") from None
-    ids = frames.tolist() if pool.ids is None else pool.ids.take(frames).to_pylist()
-    for key, values in zip(ids, annotations.values.tolist(), strict=True):
-        lost -= {(str(key), name, value) for name, value in zip(outputs, values, strict=True)}
-    if lost:
-        key, name, _ = min(lost)
-        raise DalError(
-            f"{out} holds annotations that would be lost, such as {name!r} of the id {key!r}; "
-            "choose another --out"
-        )
+
+def _times(pool: "Pool") -> "np.ndarray":
+    """A row that was left out keeps its step, unless its id shows it to be another frame again."""
+    import numpy as np
+
+    from dal.formats.ids import find_ids, id_texts
+
+    if lines := [bad.cause for bad in pool.left_out if bad.row is None]:
+        raise DalError(f"cannot tell a bad frame's place in time: there are {lines[0]}; mend it")
+    rows, n_frames = np.array([bad.row for bad in pool.left_out], np.int64), pool.rows.n_rows
+    steps = np.ones(n_frames + len(rows), np.int64)
+    steps[rows] = find_ids(id_texts(bad.id or "" for bad in pool.left_out), pool.ids, n_frames) < 0
+    return np.delete(steps.cumsum() - 1, rows)
 
 
 def _table(
@@ -134,7 +146,7 @@ def _table(
     import numpy as np
     import pandas as pd
 
-    from dal.learn.tracking.reading import PREDICTED, STD
+    from dal.formats.annotations import PREDICTED, STD
 
     given = np.full(found.outputs.shape, np.nan)
     given[annotations.frames] = annotations.values
@@ -150,9 +162,9 @@ def _table(
 
 
 def _draw(outputs: list[str], table: "pd.DataFrame", path: str) -> None:
-    from dal.learn.tracking.reading import PREDICTED, STD
+    from dal.formats.annotations import PREDICTED, STD
 
-    thinned = table[:: -(-len(table) // DRAWN_FRAMES)]
+    thinned = table.iloc[:: -(-len(table) // DRAWN_FRAMES)]
     with plotting(path) as whole_picture:
         figure, shown = whole_picture.figure, outputs[:DRAWN_OUTPUTS]
         whole_picture.remove()
@@ -166,5 +178,5 @@ def _draw(outputs: list[str], table: "pd.DataFrame", path: str) -> None:
         for axes in panels:
             span = {"transform": axes.get_xaxis_transform(), "linewidth": 0.7, "color": "C3"}
             axes.vlines(table["rank"].dropna().index, 0, 1, label="annotate next", **span)
-        panels[-1].set(xlabel="frame", xlim=(-0.5, len(table) - 0.5))
+        panels[-1].set(xlabel="frame", xlim=(-0.5, table.index[-1] + 0.5))
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.special import factorial
 
 from dal.errors import DalError, look_up
 from dal.formats.paths import existing, reading
 
 STATES = {"velocity": 2, "acceleration": 3}
-MATRICES = dict.fromkeys(("transition", "observation", "process_noise"))
+MATRICES = dict.fromkeys(("transition", "observation", "process_noise", "observation_noise"))
 MOST_STATES = 32
 
 
@@ -73,19 +74,29 @@ def _of_matrices(given: Any, source: object) -> Dynamics:
     A = _matrix(given["transition"], f"the transition in {source}")
     m = len(A)
     C = _matrix(given.get("observation", np.eye(1, m)), f"the observation in {source}")
-    Q = _matrix(given.get("process_noise", np.eye(m)), f"the process_noise in {source}")
-    if A.shape != (m, m) or Q.shape != (m, m) or C.shape[1] != m or m > MOST_STATES:
+    if A.shape != (m, m) or C.shape[1] != m or m > MOST_STATES:
         raise DalError(
-            f"{source} has a transition of shape {A.shape}, a process_noise of {Q.shape} and an "
-            f"observation of {C.shape}; they must be (m, m), (m, m) and (any, m), m ≤ {MOST_STATES}"
+            f"{source} has a transition of shape {A.shape} and an observation of {C.shape}; "
+            f"they must be (m, m) and (any, m), m ≤ {MOST_STATES}"
         )
     if not C.any(axis=1).all():
         raise DalError(f"the observation in {source} has a row of zeros")
+    Q = _covariance(given.get("process_noise", np.eye(m)), m, f"the process_noise in {source}")
+    if "observation_noise" not in given:
+        return Dynamics(A, C, Q)
+    # That noise is more states, which are forgotten at once.
+    R = _covariance(given["observation_noise"], len(C), f"the observation_noise in {source}")
+    return Dynamics(block_diag(A, 0 * R), np.hstack([C, np.eye(len(C))]), block_diag(Q, R))
+
+
+def _covariance(given: Any, size: int, name: str) -> np.ndarray:
+    if (Q := _matrix(given, name)).shape != (size, size):
+        raise DalError(f"{name} has the shape {Q.shape}, and not {(size, size)}")
     # Matrices are typed with a few digits, which may leave a singular one slightly indefinite.
     values, vectors = np.linalg.eigh(Q)
     if abs(Q - Q.T).max() > 1e-6 * abs(Q).max() or values[0] < -1e-3 * values[-1]:
-        raise DalError(f"the process_noise in {source} is not symmetric positive semidefinite")
-    return Dynamics(A, C, vectors * values.clip(0) @ vectors.T)
+        raise DalError(f"{name} is not symmetric positive semidefinite")
+    return vectors * values.clip(0) @ vectors.T
 
 
 def _matrix(given: Any, name: str) -> np.ndarray:

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from dal.errors import DalError
@@ -22,7 +23,8 @@ class Tracker(RegressorMixin, OnRows):
 
     The rows of X are frames at equal steps of time. In `y`, NaN marks what is not annotated.
     `dynamics` is "velocity", "acceleration", a mapping with the matrices `transition`,
-    `observation` and `process_noise`, or a JSON file of one. What is None comes from the data.
+    `observation`, `process_noise` and `observation_noise`, or a JSON file of one. What is None
+    comes from the data.
 
     After `fit`, `transduction_` and `std_` have the shape of `y`, and `gamma_`, `agility_`,
     `ridge_`, `slack_` and `noise_` are the values used. `gamma_` is None if the columns were
@@ -38,7 +40,7 @@ class Tracker(RegressorMixin, OnRows):
         ridge: float | None = None,
         slack: float | None = None,
         noise: float | None = None,
-        n_landmarks: int = LANDMARKS,
+        n_landmarks: int | None = None,
         metric: str = "euclidean",
         scale: str = "auto",
     ) -> None:
@@ -54,7 +56,8 @@ class Tracker(RegressorMixin, OnRows):
         dynamics, rows = as_dynamics(self.dynamics), self._checked(X, reset=True)
         annotations, self._shape = _annotations(y, rows.n_rows)
         rows, scaling = self._fit_scaling(rows), self._scaling
-        posterior = Posterior.of(rows, scaling, dynamics, annotations, given, self.n_landmarks)
+        times, n_landmarks = np.arange(rows.n_rows), self.n_landmarks or LANDMARKS
+        posterior = Posterior.of(rows, times, scaling, dynamics, annotations, given, n_landmarks)
         outputs, std, self._weights = posterior.track()
         self._posterior = posterior
         self.transduction_, self.std_ = self._shaped(outputs), self._shaped(std)
@@ -66,7 +69,7 @@ class Tracker(RegressorMixin, OnRows):
     def select(self, n: int) -> np.ndarray:
         """The positions of the n frames to annotate next, best first, or of all that are left."""
         check_is_fitted(self, "transduction_")
-        check_whole(n=n)
+        check_whole(0, n=n)
         return self._posterior.select(n)
 
     def predict(self, X: Any, consecutive: bool = False) -> np.ndarray:
@@ -75,6 +78,11 @@ class Tracker(RegressorMixin, OnRows):
         if not len(self._posterior.annotations.frames):
             raise DalError("no frame was annotated, so there is nothing to predict")
         return self._shaped(self._posterior.mapped(self._scaled(X), self._weights, consecutive))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output, tags.target_tags.required = True, False
+        return tags
 
     def _shaped(self, columns: np.ndarray) -> np.ndarray:
         return columns.reshape(len(columns), *self._shape)

@@ -43,6 +43,7 @@ class Track(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Posterior:
     rows: Blocks
+    times: np.ndarray
     features: FeatureMap
     dynamics: Dynamics
     annotations: Annotations
@@ -55,13 +56,14 @@ class Posterior:
     def of(
         cls,
         rows: Blocks,
+        times: np.ndarray,
         scaling: Scaling,
         dynamics: Dynamics,
         annotations: Annotations,
         given: Mapping[str, float],
         n_landmarks: int = LANDMARKS,
     ) -> Self:
-        """`given` may fix gamma, agility, ridge, slack and noise. The others are chosen."""
+        """`times` are whole steps. What `given` lacks of the five parameters is chosen."""
         _check_sizes(dynamics.coupled, annotations.values.shape[1], min(n_landmarks, rows.n_rows))
         rows = rows.resized(even_sizes(rows.n_rows, BLOCK_FRAMES // dynamics.coupled))
         kernel = choose_kernel(rows, scaling, "rbf", given.get("gamma"))
@@ -71,8 +73,9 @@ class Posterior:
         origin = origin * dynamics.rests_anywhere()
         fixed = {**given, "width": 1.0} if "gamma" in given else given
         centred = Annotations(annotations.frames, annotations.values - origin)
-        _, setting, scales = tune(rows, features, dynamics, centred, fixed)
-        return cls(rows, features(setting.width), dynamics, annotations, origin, setting, scales)
+        _, setting, scales = tune(rows, times, features, dynamics, centred, fixed)
+        chosen = features(setting.width)
+        return cls(rows, times, chosen, dynamics, annotations, origin, setting, scales)
 
     @one_blas_thread()
     def track(self) -> Track:
@@ -119,13 +122,13 @@ class Posterior:
         """The outputs of new frames, smoothed under the dynamics if they are a sequence."""
         outputs = rows.map(self.features.then(weights[1:])).gather() + weights[0]
         if consecutive:
-            smoother = Smoother.of(self.dynamics, self.setting.agility, rows.n_rows)
+            smoother = Smoother.of(self.dynamics, self.setting.agility, np.arange(rows.n_rows))
             outputs = smoother.smooth(outputs.reshape(len(smoother.noises), -1))
         return outputs.reshape(rows.n_rows, -1) + self.origin
 
     def _smoother(self, sites: np.ndarray = NO_SITES, targets: np.ndarray = NO_TARGETS) -> Smoother:
         known = sites, targets, self.setting.noise
-        return Smoother.of(self.dynamics, self.setting.agility, self.rows.n_rows, known)
+        return Smoother.of(self.dynamics, self.setting.agility, self.times, known)
 
     def _map(self, free: Sweep, bound: Sweep) -> tuple[np.ndarray, np.ndarray]:
         """R, with R R′ the covariance of the weights, and their mean."""

@@ -3,6 +3,7 @@
 A *site* is one row of the observation matrix C at one frame. Sites are taken one at a time, so no
 matrix is inverted and the process noise may be singular. Let M be the inverse covariance of all
 sites' readings. `whiten` applies a triangular E with E′E = M, and `unwhiten` applies E′.
+`steps` has the steps of time that pass after each site: none within a frame, and more at a gap.
 """
 
 import numba
@@ -13,7 +14,12 @@ compiled = numba.njit(cache=True, nogil=True)
 
 @compiled
 def filter_gains(
-    A: np.ndarray, C: np.ndarray, Q: np.ndarray, start: np.ndarray, noises: np.ndarray
+    A: np.ndarray,
+    C: np.ndarray,
+    steps: np.ndarray,
+    Q: np.ndarray,
+    start: np.ndarray,
+    noises: np.ndarray,
 ) -> np.ndarray:
     """For each site its gain, and last the variance of its innovation. No reading is needed."""
     m = len(A)
@@ -28,19 +34,21 @@ def filter_gains(
                 P[i, j] -= gain[i] * gain[j] / variance
         gain /= variance
         gain[m] = variance
-        if (site + 1) % len(C) == 0:
+        for _ in range(steps[site]):
             _sandwich(A, P, spare)
             P += Q
     return gains
 
 
 @compiled
-def precision_diagonal(A: np.ndarray, C: np.ndarray, gains: np.ndarray) -> np.ndarray:
+def precision_diagonal(
+    A: np.ndarray, C: np.ndarray, steps: np.ndarray, gains: np.ndarray
+) -> np.ndarray:
     """The diagonal of M."""
     m, back = len(A), A.T.copy()
     diagonal, N, spare, pull = np.empty(len(gains)), np.zeros((m, m)), np.empty((m, m)), np.empty(m)
     for site in range(len(gains) - 1, -1, -1):
-        if (site + 1) % len(C) == 0:
+        for _ in range(steps[site]):
             _sandwich(back, N, spare)
         c, gain = C[site % len(C)], gains[site, :m]
         for i in range(m):
@@ -54,7 +62,12 @@ def precision_diagonal(A: np.ndarray, C: np.ndarray, gains: np.ndarray) -> np.nd
 
 @compiled
 def whiten(
-    A: np.ndarray, C: np.ndarray, gains: np.ndarray, values: np.ndarray, state: np.ndarray
+    A: np.ndarray,
+    C: np.ndarray,
+    steps: np.ndarray,
+    gains: np.ndarray,
+    values: np.ndarray,
+    state: np.ndarray,
 ) -> np.ndarray:
     """Turn `values` into innovations of unit variance, in place. Returns the state after them."""
     m, state, spare = len(A), state.copy(), np.empty_like(state)
@@ -65,7 +78,7 @@ def whiten(
         for i in range(m):
             _add(state[i], gains[site, i], row)
         row *= gains[site, m] ** -0.5
-        if (site + 1) % len(C) == 0:
+        for _ in range(steps[site]):
             _multiply(A, state, spare)
             state, spare = spare, state
     return state
@@ -73,12 +86,17 @@ def whiten(
 
 @compiled
 def unwhiten(
-    A: np.ndarray, C: np.ndarray, gains: np.ndarray, values: np.ndarray, pull: np.ndarray
+    A: np.ndarray,
+    C: np.ndarray,
+    steps: np.ndarray,
+    gains: np.ndarray,
+    values: np.ndarray,
+    pull: np.ndarray,
 ) -> None:
     """The adjoint of `whiten`, in place. `pull` is the later sites' gradient in the state."""
     m, back, pull, spare = len(A), A.T.copy(), pull.copy(), np.empty_like(pull)
     for site in range(len(values) - 1, -1, -1):
-        if (site + 1) % len(C) == 0:
+        for _ in range(steps[site]):
             _multiply(back, pull, spare)
             pull, spare = spare, pull
         c, row = C[site % len(C)], values[site]

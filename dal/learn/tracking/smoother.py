@@ -28,6 +28,7 @@ class Smoother:
     """
 
     dynamics: Dynamics
+    steps: np.ndarray
     gains: np.ndarray
     noises: np.ndarray
     sites: np.ndarray
@@ -38,25 +39,32 @@ class Smoother:
         cls,
         dynamics: Dynamics,
         agility: float,
-        n_frames: int,
+        times: np.ndarray,
         annotated: tuple[np.ndarray, np.ndarray, float] = (NO_SITES, NO_TARGETS, 1.0),
     ) -> Self:
-        """`annotated` has the sorted sites, their targets, and the variance of those."""
+        """For frames at these `times`. `annotated` has sorted sites, targets and their variance."""
         sites, targets, noise = annotated
-        noises = np.ones(n_frames * dynamics.coupled)
+        steps = np.diff(times.repeat(dynamics.coupled), append=times[-1])
+        noises = np.ones(len(steps))
         noises[sites] = noise / (1 + noise)
-        start = FIRST_STATE_VARIANCE * np.eye(len(dynamics.A))
-        gains = filter_gains(dynamics.A, dynamics.C, agility * dynamics.Q, start, noises)
+        # A state that nothing leads to is only noise, in the first frame too.
+        start = FIRST_STATE_VARIANCE * np.diag(dynamics.A.any(axis=1)) + agility * dynamics.Q
+        gains = filter_gains(dynamics.A, dynamics.C, steps, agility * dynamics.Q, start, noises)
         if not (np.isfinite(gains).all() and (gains[:, -1] > 0).all()):
             raise DalError("the dynamics overflow: a state grows without bound and is not observed")
-        return cls(dynamics, gains, noises, sites, targets)
+        return cls(dynamics, steps, gains, noises, sites, targets)
+
+    @property
+    def system(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        return self.dynamics.A, self.dynamics.C, self.steps, self.gains
 
     def by_block(self, rows: Blocks) -> list[Self]:
         parts = []
         for span in spans([size * self.dynamics.coupled for size in rows.sizes]):
             own = slice(*np.searchsorted(self.sites, [span.start, span.stop]))
             part = replace(self, sites=self.sites[own] - span.start, targets=self.targets[own])
-            parts.append(replace(part, gains=self.gains[span], noises=self.noises[span]))
+            steps, gains, noises = self.steps[span], self.gains[span], self.noises[span]
+            parts.append(replace(part, steps=steps, gains=gains, noises=noises))
         return parts
 
     def readings(self, basis: np.ndarray) -> np.ndarray:
@@ -69,14 +77,14 @@ class Smoother:
         """The outputs C s that these readings imply. A block needs its `ends` from a `Sweep`."""
         state, pull = ends or np.zeros((2, len(self.dynamics.A), values.shape[1]))
         misfit = np.array(values, np.float64, order="C")
-        whiten(self.dynamics.A, self.dynamics.C, self.gains, misfit, state)
-        unwhiten(self.dynamics.A, self.dynamics.C, self.gains, misfit, pull)
+        whiten(*self.system, misfit, state)
+        unwhiten(*self.system, misfit, pull)
         misfit *= -self.noises[:, None]
         return np.add(misfit, values, out=misfit)
 
     def variances(self) -> np.ndarray:
         """Of each site's output, given the readings."""
-        diagonal = precision_diagonal(self.dynamics.A, self.dynamics.C, self.gains)
+        diagonal = precision_diagonal(*self.system)
         return np.maximum(self.noises - self.noises**2 * diagonal, 0)
 
 
@@ -130,7 +138,7 @@ def _summarise(
         m, readings = len(part.dynamics.A), part.readings(basis)
         values = np.hstack([np.zeros((len(basis), m)), readings, units])
         entering = np.eye(m, values.shape[1])
-        leaving = whiten(part.dynamics.A, part.dynamics.C, part.gains, values, entering)
+        leaving = whiten(*part.system, values, entering)
         gram, read = values.T @ values, slice(m, m + readings.shape[1])
         if len(part.sites):  # what merging two readings leaves out
             apart = np.hstack([basis[part.sites], -part.targets])
