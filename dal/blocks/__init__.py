@@ -3,7 +3,7 @@
 from dal.blocks.collection import Blocks, Inbox, in_parallel, persisted
 from dal.blocks.draws import uniform
 from dal.blocks.exchange import HeldMail, Mail, Parcel, Routes, addressed, by_owner
-from dal.blocks.run import current_client, in_this_process, one_blas_thread
+from dal.blocks.run import current_client, in_this_process, one_blas_thread, worker_count
 from dal.blocks.sizes import (
     block_rows,
     even_sizes,
@@ -36,4 +36,5 @@ __all__ = [
     "strips",
     "uniform",
     "waves",
+    "worker_count",
 ]

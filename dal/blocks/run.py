@@ -31,10 +31,13 @@ def _thread_pools() -> ThreadpoolController:
 
 @cache
 def _keep_temporaries_mapped() -> None:
-    """Dask's nanny has glibc return each freed 64 KiB; the page faults halve a kernel's speed."""
+    """Dask's nanny has glibc return each freed 64 KiB; the page faults halve a kernel's speed.
+
+    Blocks are still returned: freed ones would stay in the heap, and make the worker spill.
+    """
     if sys.platform == "linux" and "MALLOC_TRIM_THRESHOLD_" in os.environ:
         set_option = getattr(ctypes.CDLL(None), "mallopt", lambda *_: None)
-        set_option(M_MMAP_THRESHOLD, 32 << 20)
+        set_option(M_MMAP_THRESHOLD, 4 << 20)
         set_option(M_TRIM_THRESHOLD, 64 << 20)
 
 
@@ -65,6 +68,12 @@ def current_client() -> Any:
         return None
     # A client whose cluster failed to start is still the current one, and would never answer.
     return client if client.status == "running" else None
+
+
+def worker_count() -> int:
+    """1 on threads, which share their memory."""
+    client = current_client()
+    return max(1, len(client.nthreads())) if client else 1
 
 
 def call(function: Callable[..., Any], *args: Any) -> Any:

@@ -12,7 +12,7 @@ from uuid import uuid4
 import numpy as np
 
 import dal
-from dal.blocks import Blocks, HeldMail, Mail
+from dal.blocks import Blocks, HeldMail, Mail, worker_count
 from dal.errors import DamagedError
 from dal.graph import Arrays, Shelf, shelf
 from dal.store import Folder, read_arrays, read_blocks, write_arrays, write_blocks
@@ -80,7 +80,8 @@ class Cache(Shelf):
 
 
 def _post(folder: Folder, outboxes: Blocks, floats: int) -> Mail:
-    if floats <= shelf.HELD_FLOATS:
+    # Held mail reaches every worker whole. Either way gives the same bits.
+    if floats * worker_count() <= shelf.HELD_FLOATS:
         return HeldMail(outboxes)
     return StoredMail(folder / uuid4().hex, outboxes)
 

@@ -26,10 +26,11 @@ RECALL_ROWS, MEMORY_LIMIT = 500, "3GiB"
 
 def life(folder: Path, n_rows: int, whole: bool, *where: object) -> dict[str, float]:
     """Seconds for two rounds; with `whole`, also for an append, the round after and a report."""
-    study, truth = folder / "study", pools.load(large_pool.NAME)[1]
+    study, truth, costs = folder / "study", pools.load(large_pool.NAME)[1], []
 
     def dal(command: str, *arguments: object) -> float:
-        return timed("dal", command, study, *arguments, *where).seconds
+        costs.append(timed("dal", command, study, *arguments, *where))
+        return costs[-1].seconds
 
     def a_round(rows: np.ndarray) -> float:
         pd.DataFrame({"id": rows, "label": truth[rows]}).to_csv(folder / "labels.csv", index=False)
@@ -49,7 +50,7 @@ def life(folder: Path, n_rows: int, whole: bool, *where: object) -> dict[str, fl
         found["append"] = dal("append", folder / "new.npy")
         found["round after it"] = a_round(batch())
         found["report"] = dal("report", "--out", folder / "report.html")
-    return found
+    return found | {"driver GiB": max(cost.peak_gib for cost in costs)}
 
 
 def recall(study: Path) -> float:
@@ -80,7 +81,7 @@ def run(n_rows: int, n_columns: int, workers: int, whole: bool) -> dict[str, flo
             dask_cluster(folder, workers, MEMORY_LIMIT) as address,
         ):
             found = life(folder, n_rows, whole, "--scheduler-file", address)
-        found |= {f"{role} GiB": watch.peak_gib(role) for role in ("driver", "scheduler", "worker")}
+        found |= {f"{role} GiB": watch.peak_gib(role) for role in ("scheduler", "worker")}
         found["workers killed"] = len(watch.peaks_gib["worker"]) - workers
         return found | {"peak disk GiB": watch.disk_gib, "recall": recall(folder / "study")}
 

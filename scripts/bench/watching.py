@@ -1,6 +1,6 @@
 """Watches the memory of some processes, and the size of a folder, from a thread."""
 
-import os
+import subprocess
 import threading
 from collections import defaultdict
 from contextlib import suppress
@@ -20,15 +20,13 @@ class Watch(threading.Thread):
         self.peaks_gib: dict[str, dict[int, float]] = defaultdict(dict)
 
     def run(self) -> None:
-        looks = 0
-        while not self._ended.wait(0.2):
+        while not self._ended.wait(2):
             for process in psutil.Process().children(recursive=True):
                 with suppress(psutil.Error, OSError, IndexError):
                     status = Path(f"/proc/{process.pid}/status").read_text()
                     peak = int(status.split("VmHWM:")[1].split()[0]) / 2**20
                     self.peaks_gib[_role(" ".join(process.cmdline()))][process.pid] = peak
-            if (looks := looks + 1) % 25 == 0:
-                self.disk_gib = max(self.disk_gib, size_gib(self.folder))
+            self.disk_gib = max(self.disk_gib, size_gib(self.folder))
 
     def peak_gib(self, role: str) -> float:
         return max(self.peaks_gib[role].values(), default=0.0)
@@ -43,14 +41,10 @@ class Watch(threading.Thread):
 
 
 def size_gib(folder: Path) -> float:
-    total = 0
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with suppress(FileNotFoundError):
-                total += os.path.getsize(os.path.join(parent, name))
-    return total / GIB
+    sizes = subprocess.run(["du", "-sb", folder], capture_output=True, text=True).stdout
+    return int(sizes.split()[0]) / GIB if sizes else 0.0
 
 
 def _role(command: str) -> str:
-    marks = {"driver": "-m dal ", "scheduler": "dask scheduler", "worker": "spawn_main"}
+    marks = {"scheduler": "dask scheduler", "worker": "spawn_main"}
     return next((role for role, mark in marks.items() if mark in command), "other")
