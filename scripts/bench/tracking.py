@@ -1,8 +1,8 @@
 """Measures the tracker on rendered videos. See docs/tracking.md.
 
-python scripts/bench/tracking.py error [--tuning] [--scenes 0 1] [--seeds 3]
-python scripts/bench/tracking.py selection [the same]
-python scripts/bench/tracking.py length [--frames 25000 50000 100000]
+python -m scripts.bench.tracking error [--tuning] [--scenes 0 1] [--seeds 3]
+python -m scripts.bench.tracking selection [the same]
+python -m scripts.bench.tracking length [--frames 25000 50000 100000]
 """
 
 import argparse
@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from processes import timed
-from renderings import HELD_OUT, TUNING, Scene, render
 from sklearn.metrics.pairwise import euclidean_distances
 
 from dal.learn import Tracker
+from scripts.bench.processes import timed
+from scripts.bench.renderings import HELD_OUT, TUNING, Scene, render
 
 FRAMES, ANNOTATED, NEW_FRAMES = 2000, 20, 500
 

@@ -11,10 +11,11 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.estimator_checks import check_estimator
 
-from dal.errors import DalError
+from dal.errors import DalError, DalWarning
 from dal.learn import Tracker
 from dal.learn.tracking.dynamics import as_dynamics
 from dal.learn.tracking.smoother import FIRST_STATE_VARIANCE, Smoother
+from dal.learn.tracking.timeline import Timeline
 
 SPRING = {"transition": [[0.9, 0.3], [-0.2, 0.9]], "process_noise": [[1, 0.2], [0.2, 0.5]]}
 TURNING = {
@@ -97,7 +98,7 @@ def test_the_smoother_is_pykalmans_across_gaps(dynamics):
     times, gapped = np.delete(np.arange(50), [9, 20, 21, 22]), np.ma.masked_all(readings.shape)
     gapped[times] = readings[times]
     means, covariances = (part[times] for part in peer.smooth(gapped))
-    smoother = Smoother.of(model, 0.1, times)
+    smoother = Smoother.of(model, 0.1, Timeline(times))
     smoothed = smoother.smooth(readings[times].reshape(-1, 1))
     np.testing.assert_allclose(smoothed.ravel(), (means @ model.C.T).ravel(), atol=1e-6)
     variances = np.einsum("ij,tjk,ik->ti", model.C, covariances, model.C)
@@ -211,6 +212,26 @@ def test_the_chosen_parameters_can_be_given(fitted):
     again = clone(tracker).set_params(**{name: getattr(tracker, f"{name}_") for name in names})
     again.fit(X[:600], only(truth[:600], slice(20, None, 50)))
     np.testing.assert_allclose(again.transduction_, tracker.transduction_, atol=1e-3)
+
+
+@pytest.mark.parametrize("value", [0, 1e6])
+def test_blank_and_wild_frames_are_bridged_and_never_asked_for(fitted, value):
+    (X, truth, tracker), bad = fitted, [100, 333, 334, 335, 500]
+    X, truth = X[:600].copy(), truth[:600]
+    X[bad] = value
+    with pytest.warns(DalWarning, match="100, 333"):
+        other = clone(tracker).fit(X, only(truth, slice(20, None, 50)))
+    errors = other.transduction_ - truth
+    assert rms(errors) < 1.2 * rms(tracker.transduction_ - truth)
+    assert abs(errors[bad]).max() < 0.5
+    assert not set(other.select(600)) & set(bad)
+
+
+def test_brief_events_are_tracked_once_one_is_annotated():
+    pressed = np.isin(np.arange(400) % 80, [40, 41, 42]).astype(float)
+    X = pressed[:, None] + np.random.default_rng(0).normal(0, 0.02, (400, 9))
+    tracker = Tracker(n_landmarks=100).fit(X, only(pressed, [10, 38, 41, 90, 121, 150, 250, 330]))
+    assert tracker.transduction_[201::80].min() > 0.3
 
 
 def test_a_first_batch_beats_random_frames():

@@ -23,6 +23,7 @@ from dal.kernels import FeatureMap, Kernel, choose_kernel, nystroem
 from dal.learn.tracking.annotations import Annotations, sites_of
 from dal.learn.tracking.dynamics import Dynamics
 from dal.learn.tracking.smoother import NO_SITES, NO_TARGETS, Smoother, Sweep, basis_of, sweep
+from dal.learn.tracking.timeline import Timeline
 from dal.learn.tracking.tuning import Setting, tune
 from dal.solvers.greedy import greedy_ted
 
@@ -43,7 +44,7 @@ class Track(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Posterior:
     rows: Blocks
-    times: np.ndarray
+    timeline: Timeline
     features: FeatureMap
     dynamics: Dynamics
     annotations: Annotations
@@ -73,9 +74,10 @@ class Posterior:
         origin = origin * dynamics.rests_anywhere()
         fixed = {**given, "width": 1.0} if "gamma" in given else given
         centred = Annotations(annotations.frames, annotations.values - origin)
-        _, setting, scales = tune(rows, times, features, dynamics, centred, fixed)
+        timeline = Timeline.of(rows, times, annotations.frames)
+        _, setting, scales = tune(rows, timeline, features, dynamics, centred, fixed)
         chosen = features(setting.width)
-        return cls(rows, times, chosen, dynamics, annotations, origin, setting, scales)
+        return cls(rows, timeline, chosen, dynamics, annotations, origin, setting, scales)
 
     @one_blas_thread()
     def track(self) -> Track:
@@ -104,7 +106,8 @@ class Posterior:
         """Frames that greedily lower the summed variance most, on a shortlist. One pass."""
         coupled = self.dynamics.coupled
         check_batch(n, coupled)
-        left = np.delete(np.arange(self.rows.n_rows), self.annotations.frames)
+        barred = np.append(self.annotations.frames, self.timeline.glitches)
+        left = np.delete(np.arange(self.rows.n_rows), barred)
         shortlist = left[evenly_spaced(len(left), max(SHORTLIST // coupled, 3 * n))]
         if not n or not len(shortlist):
             return shortlist[:0]
@@ -122,13 +125,14 @@ class Posterior:
         """The outputs of new frames, smoothed under the dynamics if they are a sequence."""
         outputs = rows.map(self.features.then(weights[1:])).gather() + weights[0]
         if consecutive:
-            smoother = Smoother.of(self.dynamics, self.setting.agility, np.arange(rows.n_rows))
+            timeline = Timeline(np.arange(rows.n_rows))
+            smoother = Smoother.of(self.dynamics, self.setting.agility, timeline)
             outputs = smoother.smooth(outputs.reshape(len(smoother.noises), -1))
         return outputs.reshape(rows.n_rows, -1) + self.origin
 
     def _smoother(self, sites: np.ndarray = NO_SITES, targets: np.ndarray = NO_TARGETS) -> Smoother:
         known = sites, targets, self.setting.noise
-        return Smoother.of(self.dynamics, self.setting.agility, self.times, known)
+        return Smoother.of(self.dynamics, self.setting.agility, self.timeline, known)
 
     def _map(self, free: Sweep, bound: Sweep) -> tuple[np.ndarray, np.ndarray]:
         """R, with R R′ the covariance of the weights, and their mean."""

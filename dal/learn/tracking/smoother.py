@@ -13,10 +13,13 @@ import numpy as np
 from dal.blocks import Blocks, spans, waves
 from dal.errors import DalError
 from dal.kernels import FeatureMap
+from dal.learn.tracking.annotations import sites_of
 from dal.learn.tracking.dynamics import Dynamics
 from dal.learn.tracking.recursions import filter_gains, precision_diagonal, unwhiten, whiten
+from dal.learn.tracking.timeline import Timeline
 
 FIRST_STATE_VARIANCE = 1e7  # next to no prior, and float64 keeps nine digits
+GLITCH_NOISE = 1e6
 NO_SITES, NO_TARGETS = np.empty(0, np.int64), np.empty((0, 0))
 
 
@@ -39,13 +42,14 @@ class Smoother:
         cls,
         dynamics: Dynamics,
         agility: float,
-        times: np.ndarray,
+        timeline: Timeline,
         annotated: tuple[np.ndarray, np.ndarray, float] = (NO_SITES, NO_TARGETS, 1.0),
     ) -> Self:
-        """For frames at these `times`. `annotated` has sorted sites, targets and their variance."""
+        """`annotated` has the sorted sites, their targets, and the variance of those."""
         sites, targets, noise = annotated
-        steps = np.diff(times.repeat(dynamics.coupled), append=times[-1])
+        steps = np.diff(timeline.times.repeat(dynamics.coupled), append=timeline.times[-1])
         noises = np.ones(len(steps))
+        noises[sites_of(timeline.glitches, dynamics.coupled)] = GLITCH_NOISE
         noises[sites] = noise / (1 + noise)
         # A state that nothing leads to is only noise, in the first frame too.
         start = FIRST_STATE_VARIANCE * np.diag(dynamics.A.any(axis=1)) + agility * dynamics.Q
@@ -89,7 +93,7 @@ class Smoother:
 
 
 class Sweep(NamedTuple):
-    """What one pass learns of a smoother. Probes are sites without a target."""
+    """What one pass learns of a smoother. Probes are sites without a target, and no glitches."""
 
     cost: np.ndarray  # the least sum of squares is [w; I]′ cost [w; I]
     smoothed: np.ndarray  # the probes' outputs are smoothed [w; I]

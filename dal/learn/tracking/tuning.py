@@ -13,6 +13,7 @@ from dal.kernels import FeatureMap
 from dal.learn.tracking.annotations import Annotations, Pattern, sites_of
 from dal.learn.tracking.dynamics import Dynamics
 from dal.learn.tracking.smoother import Smoother, Sweep, sweep
+from dal.learn.tracking.timeline import Timeline
 
 # The first of each is used until there are enough annotations to choose. The cost of a map grows
 # with the number of frames T, so the ridge is in units of T and the slack in units of 1 / T.
@@ -42,7 +43,7 @@ class Trial(NamedTuple):
 
 def tune(
     rows: Blocks,
-    times: np.ndarray,
+    timeline: Timeline,
     features: Callable[[float], FeatureMap],
     dynamics: Dynamics,
     annotations: Annotations,
@@ -51,11 +52,13 @@ def tune(
     """The best setting that has the `given` fields. `features` makes the map of a width."""
     some = evenly_spaced(len(annotations.frames), MOST_SITES // dynamics.coupled)
     held_out = Annotations(annotations.frames[some], annotations.values[some])
-    search = _Search(rows, times, features, dynamics, held_out, given, SPAN_IN_LAGS * memory(rows))
+    search = _Search(
+        rows, timeline, features, dynamics, held_out, given, SPAN_IN_LAGS * memory(rows)
+    )
     span = width = 0
     if search.is_free("agility"):
         # Where the features say little, the span must reach from one annotation to the next.
-        gap = np.median(np.diff(times[held_out.frames]))
+        gap = np.median(np.diff(timeline.times[held_out.frames]))
         starts = [0, -2, 2, 2 * round(np.log2(gap / search.first_span))]
         span = starts[np.argmin(search.errors(starts, 0))]
         span = _descend(lambda steps: search.errors(steps, 0), span, 2)
@@ -89,7 +92,7 @@ def _descend(errors: Callable[[list[int]], list[float]], at: int, stride: int) -
 @dataclass
 class _Search:
     rows: Blocks
-    times: np.ndarray
+    timeline: Timeline
     features: Callable[[float], FeatureMap]
     dynamics: Dynamics
     annotations: Annotations
@@ -111,7 +114,7 @@ class _Search:
         spans = np.clip(self.first_span * 2 ** (np.array(span_steps) / 2), 1, LONGEST_SPAN)
         agilities = [self.given.get("agility") or self.dynamics.agility(round(s)) for s in spans]
         if new := [a for a in dict.fromkeys(agilities) if (width, a) not in self.tried]:
-            smoothers = [Smoother.of(self.dynamics, agility, self.times) for agility in new]
+            smoothers = [Smoother.of(self.dynamics, agility, self.timeline) for agility in new]
             probes = sites_of(self.annotations.frames, self.dynamics.coupled)
             passes = sweep(self.rows, self.features(width), smoothers, probes)
             for agility, swept in zip(new, passes, strict=True):
