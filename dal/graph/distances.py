@@ -1,5 +1,8 @@
 """Exact distances by matrix products: in float32 where that is accurate, else in float64."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numba
 import numpy as np
 
@@ -24,6 +27,25 @@ def squared_distances(
     squares += squared_norms(b)
     squares += squared_norms(a)[:, None]
     return np.maximum(squares, 0, out=squares).astype(rows.dtype, copy=False)
+
+
+def scaled_squares(
+    points: np.ndarray, factor: float, offset: float, dtype: Any
+) -> Callable[[np.ndarray], np.ndarray]:
+    """factor · |row - point|² + offset, to about 0.001, by one product for each strip of rows."""
+    points = points.astype(np.float64)
+    squares = factor * squared_norms(points)
+    working = np.float64 if FLOAT32_RESOLUTION * np.abs(squares).max() > 1 else dtype
+    right = np.vstack([-2 * factor * points.T, squares + offset, np.full(len(points), factor)])
+    right = right.astype(working)
+
+    def values(rows: np.ndarray) -> np.ndarray:
+        left: np.ndarray = np.ones((len(rows), len(right)), working)
+        left[:, :-2] = rows
+        left[:, -1] = squared_norms(left[:, :-2])
+        return left @ right
+
+    return values
 
 
 def nearest(rows: np.ndarray, points: np.ndarray, k: int = 1) -> tuple[np.ndarray, np.ndarray]:

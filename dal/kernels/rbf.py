@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dal.graph import squared_distances, squared_norms
-from dal.graph.distances import FLOAT32_RESOLUTION
+from dal.graph import squared_distances
+from dal.graph.distances import scaled_squares
 
 # Smaller values would become denormal in later products, which is many times slower.
 LOWEST_EXPONENT = -30
@@ -23,18 +23,10 @@ def rbf_against(
     points: np.ndarray, gamma: float, dtype: type
 ) -> Callable[[np.ndarray], np.ndarray]:
     """`rbf` as a function of the rows, for many strips: one product gives the whole exponent."""
-    points = points.astype(np.float64)
-    squares = gamma * squared_norms(points)
-    working = np.float64 if FLOAT32_RESOLUTION * squares.max() > 1 else dtype
-    right: np.ndarray = np.vstack(
-        [2 * gamma * points.T, -squares, np.full(len(points), -gamma)]
-    ).astype(working)
+    exponents_of = scaled_squares(points, -gamma, 0, dtype)
 
     def values(rows: np.ndarray) -> np.ndarray:
-        left: np.ndarray = np.ones((len(rows), len(right)), working)
-        left[:, :-2] = rows
-        left[:, -1] = squared_norms(left[:, :-2])
-        exponents = left @ right
+        exponents = exponents_of(rows)
         exponents = exponents.clip(LOWEST_EXPONENT, 0, out=exponents).astype(dtype, copy=False)
         return np.exp(exponents, out=exponents)
 

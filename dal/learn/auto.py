@@ -41,7 +41,7 @@ def fit_auto(space: Space, labelled: Labelled) -> Guesses:
 def _prior(features: np.ndarray, smoothed: np.ndarray, learner: Learner) -> TopScores:
     parts = [
         TopScores.of(learner.probabilities(features[strip], smoothed[strip]), KEPT_CLASSES)
-        for strip in strips(len(features), 256)
+        for strip in strips(len(features), 32 + learner.ridge.coefficients.shape[1] // 4)
     ]
     return TopScores(*map(np.concatenate, zip(*parts, strict=True)))
 

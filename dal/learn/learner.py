@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dal.blocks import evenly_spaced, strips
+from dal.blocks import evenly_spaced
 from dal.graph import Space
 from dal.learn.metric import discriminant_axes, principal_axes, typical_length
 from dal.learn.probe import Probe, fit_probe
@@ -93,8 +93,7 @@ def _known_and_guessed(rows: np.ndarray, one_hot: np.ndarray) -> np.ndarray:
         return known
     some = evenly_spaced(len(known), MOST_LANDMARKS)
     ridge = fit_ridge(rows[some], one_hot[some] - 1 / one_hot.shape[1], UNTUNED)
-    guesses = [ridge.scores(sample[strip]).argmax(axis=1) for strip in strips(len(sample), 256)]
-    return np.concatenate([known, *guesses])
+    return np.append(known, ridge.scores(sample).argmax(axis=1))
 
 
 def _probabilities(ridge: KernelRidge, rows: np.ndarray) -> np.ndarray:

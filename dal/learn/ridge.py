@@ -11,6 +11,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from dal.blocks import evenly_spaced, in_parallel, strips
 from dal.graph import squared_distances
+from dal.graph.distances import scaled_squares
 from dal.learn.tikhonov.spectrum import Spectrum
 
 WIDTHS = (0.5, 1.5)  # gamma, in units of one over the median squared distance
@@ -30,7 +31,14 @@ class KernelRidge:
     setting: Setting
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
-        return cauchy(rows, self.landmarks, self.gamma) @ self.coefficients
+        denominators = scaled_squares(self.landmarks, self.gamma, 1, rows.dtype)
+        scores = np.empty((len(rows), self.coefficients.shape[1]), rows.dtype)
+        for strip in strips(len(rows), len(self.landmarks)):
+            kernel = denominators(rows[strip]).astype(rows.dtype, copy=False)
+            # Rounding may take a wild row's distance to itself below zero.
+            np.maximum(kernel, 1, out=kernel)
+            scores[strip] = np.divide(1, kernel, out=kernel) @ self.coefficients
+        return scores
 
 
 def cauchy(rows: np.ndarray, points: np.ndarray, gamma: float) -> np.ndarray:
