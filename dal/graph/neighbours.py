@@ -19,6 +19,8 @@ from dal.graph.shelf import Post
 
 # Up to this many multiplications, comparing all pairs is about as quick as loading pynndescent.
 EXACT_WORK = 3e11
+# A progressive build first sorts every column, which on a partition costs more than it saves.
+DESCENT = {"n_trees": 8, "leaf_size": 128, "delta": 0.02, "progressive_build": False}
 
 _workqueue_lock = threading.Lock()
 
@@ -73,8 +75,6 @@ def _nn_descent(rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     numba.get_num_threads()  # chooses the threading layer
     # Two threads inside numba's fallback layer would abort the process.
     with _workqueue_lock if numba.threading_layer() == "workqueue" else nullcontext():
-        search = NNDescent(
-            rows, n_neighbors=k + 2, n_trees=8, leaf_size=128, delta=0.02, n_jobs=1, random_state=0
-        )
+        search = NNDescent(rows, n_neighbors=k + 2, n_jobs=1, random_state=0, **DESCENT)
     index, distance = search.neighbor_graph
     return index[:, :k], distance[:, :k].astype(np.float32)

@@ -8,6 +8,7 @@ All runs are in one warm process, so start-up is left out. Run nothing else mean
 
 import argparse
 import io
+import sys
 import tempfile
 import time
 import warnings
@@ -62,10 +63,11 @@ SHAPES: dict[str, Callable[[], Shape]] = {
 }
 
 
-def seconds(work: Callable[[], object]) -> float:
+def seconds(name: str, work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
-    return time.perf_counter() - started
+    print(f"{(taken := time.perf_counter() - started):7.2f} s  {name}", file=sys.stderr, flush=True)
+    return taken
 
 
 def floor(X: np.ndarray, labels: dict[int, int]) -> None:
@@ -87,7 +89,7 @@ def methods(X: np.ndarray, labels: dict[int, int], only: list[str] | None) -> di
         works["suspects"] = partial(pipeline.suspects, labels, 20)
         needed = ("graph", "model auto")
         chosen = [w for w in works if not only or w in needed or w.split()[-1] in only]
-        return {name: seconds(works[name]) for name in chosen}
+        return {name: seconds(name, works[name]) for name in chosen}
 
 
 def interfaces(X: np.ndarray, labels: dict[int, int], folder: Path) -> dict[str, float]:
@@ -122,7 +124,7 @@ def interfaces(X: np.ndarray, labels: dict[int, int], folder: Path) -> dict[str,
         "model, function": without_novelty,
         "model, estimator": lambda: dal.learn.Auto().fit(X, y),
     }
-    return {name: seconds(work) for name, work in works.items()}
+    return {name: seconds(name, work) for name, work in works.items()}
 
 
 def on_threads_and_cluster(names: list[str], folder: Path) -> dict[str, dict[str, float]]:
