@@ -15,6 +15,7 @@ from dal.errors import DalError
 from dal.formats.columns import UNNAMED, Wanted, matching
 from dal.formats.delimited import Layout, find_layout
 from dal.formats.numerals import is_missing, is_numeral, mostly_numeric, uses_decimal_comma
+from dal.formats.paths import NoRowsError
 from dal.formats.pool import LeftOut
 
 _BATCH_BYTES = 8 << 20
@@ -31,7 +32,7 @@ class CsvPool:
         has_header = _has_header(layout, wanted.landmark, source)
         rows = layout.sample if has_header else [layout.first, *layout.sample]
         if not rows:
-            raise DalError(f"{source} has a header but no rows")
+            raise NoRowsError(f"{source} has a header but no rows")
         self._skipped = layout.second_line if has_header else layout.first_line
         self.names = _names(layout.first if has_header else None, rows)
         rows = rows[: max(20, _SAMPLE_CELLS // len(self.names))]

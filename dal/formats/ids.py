@@ -14,6 +14,10 @@ from dal.errors import DalError, listed
 _EXACT_DIGITS = 15
 
 
+class UnknownIdError(DalError):
+    """An id that the pool lacks, at least for now."""
+
+
 def typed_ids(ids: pa.ChunkedArray, source: object) -> pa.Array:
     """Integers or texts."""
     if pa.types.is_dictionary(ids.type):
@@ -50,7 +54,8 @@ def locate(ids: Iterable[Any], known: pa.Array | None, n_rows: int) -> np.ndarra
     found = find_ids(texts, known, n_rows)
     if unknown := list(dict.fromkeys(texts.filter(pa.array(found < 0)).to_pylist())):
         cause = _likely_cause(unknown[0], known, n_rows)
-        raise DalError(f"the pool has no id{'s' * (len(unknown) > 1)} {listed(unknown)}; {cause}")
+        plural = "s" * (len(unknown) > 1)
+        raise UnknownIdError(f"the pool has no id{plural} {listed(unknown)}; {cause}")
     return found
 
 

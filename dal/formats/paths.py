@@ -22,6 +22,10 @@ WORKBOOKS = (".xlsx", ".xls", ".ods")
 _FAULTS = (OSError, ValueError, EOFError, csv.Error, BadZipFile, zlib.error, pa.ArrowException)
 
 
+class NoRowsError(DalError):
+    """A pool that has columns and nothing in them."""
+
+
 def existing(location: PathLike) -> Path:
     if "://" in os.fspath(location):
         scheme = os.fspath(location).split("://")[0]  # the rest may hold a key

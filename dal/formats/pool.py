@@ -13,6 +13,7 @@ from dal.errors import DalError, listed
 from dal.formats.cells import as_text
 from dal.formats.classes import to_python
 from dal.formats.numeric_labels import as_numbers
+from dal.formats.paths import NoRowsError
 from dal.limits import check_limit
 
 
@@ -78,5 +79,5 @@ def check_shape(shape: tuple[int, ...], name: object) -> None:
         raise DalError(f"{name} has shape {shape}; a pool has two dimensions, rows and columns")
     for what, count in zip(("rows", "columns"), shape, strict=True):
         if not count:
-            raise DalError(f"{name} has no {what}")
+            raise (NoRowsError if what == "rows" else DalError)(f"{name} has no {what}")
         check_limit(what, count)

@@ -14,12 +14,11 @@ from cronsim import CronSim, CronSimError
 from dask.utils import parse_bytes
 
 from dal.blocks.cluster import LEAST_MEMORY
-from dal.errors import DalError
+from dal.errors import DalError, DamagedError
 from dal.formats.paths import existing, reading
 from dal.limits import LIMITS
 from dal.nightly.keys import at_least, fill, one_of, rule
 from dal.store import Folder
-from dal.store.manifests import latest_number
 from dal.study.selection import Request
 from dal.study.snapshot import Snapshot
 
@@ -128,8 +127,6 @@ def read_config(location: str | os.PathLike[str]) -> Config:
 
 
 def _folder_faults(config: Config) -> Iterator[str]:
-    if latest_number(config.study) is None:
-        yield f"there is no study at {config.study}; make one with dal init"
     folders = {"inbox": config.inbox, "outbox": config.outbox}
     for name, folder in (folders | {"metrics": (config.metrics or Path()).parent}).items():
         if getattr(config, name) and not (folder.is_dir() and os.access(folder, os.W_OK)):
@@ -154,7 +151,10 @@ def _task_faults(config: Config) -> Iterator[str]:
 
     try:
         task = Snapshot.latest(config.study).history.task
-    except DalError:  # a damaged study is for the run to report, with its own exit code
+    except (DamagedError, OSError):  # for the run to report, in its log and its metrics
+        return
+    except DalError as error:
+        yield str(error)
         return
     targets = {"accuracy": config.stop.target_accuracy, "error": config.stop.target_error}
     for measure in filter(targets.get, targets):

@@ -1,17 +1,19 @@
-"""The files of an inbox: which are whole, and where the bad ones go. None is ever deleted."""
+"""The files of an inbox, and which of them are whole. None is ever deleted."""
 
-import itertools
+import os
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from dal.formats.paths import DELIMITED
+
 ROWS, LABELS, ASIDE = "rows", "labels", "set-aside"
-REASON = ".reason.txt"
 _UNFINISHED = (".part", ".partial", ".filepart", ".crdownload", ".tmp")
-# Hidden files, and the lock files of office programs.
-_IGNORED = (".", "~$")
+# Hidden files, the lock files of office programs, and what a file system keeps at its root.
+_IGNORED = (".", "~$", "lost+found")
+# A table that stops within its last cell reads as a whole one, so it waits this many times longer.
+OPEN_LINE_PATIENCE = 12
 
 
 class Stamp(NamedTuple):
@@ -20,10 +22,10 @@ class Stamp(NamedTuple):
 
 
 def stamp_of(path: Path) -> Stamp | None:
-    """A folder, such as a zarr array, counts with all inside it. None if it is being moved."""
+    """A folder, such as a zarr array, counts with all inside it. None if a part is out of reach."""
     try:
         facts = [item.stat() for item in (path, *path.rglob("*"))]
-    except FileNotFoundError:
+    except OSError:
         return None
     return Stamp(sum(fact.st_size for fact in facts), max(fact.st_mtime_ns for fact in facts))
 
@@ -35,52 +37,43 @@ class Arrival:
     name: str
     stamp: Stamp
 
+    def is_unfinished(self) -> bool:
+        return any(p.suffix.lower() in _UNFINISHED for p in (self.path, *self.path.rglob("*")))
+
     def has_settled(self, minutes: float) -> bool:
-        if any(p.suffix.lower() in _UNFINISHED for p in (self.path, *self.path.rglob("*"))):
-            return False
-        return not minutes or time.time() - self.stamp.modified_ns / 1e9 >= 60 * minutes
-
-
-@dataclass(frozen=True)
-class Inbox:
-    root: Path
-
-    def arrivals(self, kind: str) -> list[Arrival]:
-        """Those in the folder `kind`, oldest first; for "", the stray files beside the folders."""
-        (self.root / kind).mkdir(exist_ok=True)
-        paths = (p for p in (self.root / kind).iterdir() if not p.name.startswith(_IGNORED))
-        found = [
-            Arrival(path, path.relative_to(self.root).as_posix(), stamp)
-            for path in paths
-            if (kind or path.is_file()) and (stamp := stamp_of(path))
-        ]
-        return sorted(found, key=lambda arrival: (arrival.stamp.modified_ns, arrival.name))
-
-    def set_aside(self, arrival: Arrival, reason: str) -> Path | None:
-        """Its new place, or None if another run has moved it."""
-        first = self.root / ASIDE / arrival.name
-        others = (first.with_stem(f"{first.stem}-{number}") for number in itertools.count(2))
-        target = next(path for path in itertools.chain([first], others) if not path.exists())
-        target.parent.mkdir(parents=True, exist_ok=True)
-        note = target.with_name(target.name + REASON)
-        note.write_text(f"{reason}\n{arrival.stamp}\n", "utf-8", "backslashreplace")
+        if not minutes:
+            return True
+        now, changed = time.time(), self.stamp.modified_ns / 1e9
         try:
-            return arrival.path.rename(target)
+            if changed > now:  # a sender's wrong clock; the file system's own says when it came
+                changed = max(p.stat().st_ctime for p in (self.path, *self.path.rglob("*")))
+            patience = OPEN_LINE_PATIENCE if self._ends_within_a_line() else 1
         except FileNotFoundError:
-            if not target.exists():
-                note.unlink(missing_ok=True)
-            return None
+            return False
+        return now - changed >= 60 * minutes * patience
 
-    def aside(self) -> list[Path]:
-        notes = (self.root / ASIDE).rglob(f"*{REASON}")
-        return [path for note in notes if (path := Path(str(note)[: -len(REASON)])).exists()]
+    def _ends_within_a_line(self) -> bool:
+        is_text = self.path.suffix.lower() in DELIMITED and self.path.is_file()
+        if not (is_text and self.stamp.size and os.access(self.path, os.R_OK)):
+            return False
+        with self.path.open("rb") as file:
+            file.seek(self.stamp.size - 1)
+            return file.read(1) not in (b"\n", b"\r", b"\0")  # UTF-16 ends a break with a zero
 
-    def bring_back_changed(self) -> None:
-        """A stalled copy goes on writing where its file now is, and a person may mend it there."""
-        for path in self.aside():
-            note = path.with_name(path.name + REASON)
-            home = self.root / path.relative_to(self.root / ASIDE)
-            with suppress(FileNotFoundError):  # another run came first
-                if str(stamp_of(path)).encode() not in note.read_bytes() and not home.exists():
-                    path.rename(home)
-                    note.unlink()
+
+def look_in(inbox: Path, kind: str) -> tuple[list[Arrival], list[str]]:
+    """The arrivals in the folder `kind`, oldest first, and the names of what cannot be taken.
+
+    For "", those are the stray files and the stray folders.
+    """
+    (inbox / kind).mkdir(exist_ok=True)
+    found, others = [], []
+    for path in (inbox / kind).iterdir():
+        name = path.relative_to(inbox).as_posix()
+        if path.name.startswith(_IGNORED) or name in (ROWS, LABELS, ASIDE):
+            continue
+        if (kind or path.is_file()) and (stamp := stamp_of(path)):
+            found.append(Arrival(path, name, stamp))
+        else:
+            others.append(name)
+    return sorted(found, key=lambda arrival: (arrival.stamp.modified_ns, arrival.name)), others

@@ -3,17 +3,19 @@
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import partial
+from pathlib import Path
 
-from dal.nightly import quota
+from dal.nightly import aside, quota
 from dal.nightly.config import Config
-from dal.nightly.intake import Taken, take_in
+from dal.nightly.intake import Intake, Taken
 from dal.nightly.log import Log
 from dal.store import Folder
 from dal.store.manifests import check_commits
 from dal.study import Study, garbage, slots
+from dal.study.outputs import HoldsLabelsError
 
 # Seconds by which a file server's clock may be behind. An older batch file is another study's.
 SKEW = 60
@@ -23,11 +25,13 @@ class Night:
     def __init__(self, config: Config, slot: str, log: Log) -> None:
         self.config, self.slot, self.log = config, slot, log
         self.taken, self.seconds = Taken(), dict[str, float]()
+        self.was_finished = False
 
     def run(self) -> None:
         study = Study.open(self.config.study.path)
         work, (now, segments) = study.workspace, study.workspace.latest()
         if self.slot in slots.delivered(now.history, slots.ALL):
+            self.was_finished = True
             self.log("already_finished")
             return
         check_commits(work.folder)
@@ -45,7 +49,7 @@ class Night:
     def _select(self, study: Study) -> None:
         work, batch = study.workspace, self.config.batch
         with self._step("intake"):
-            take_in(study, self.config, self.log, self.taken)
+            Intake(study, self.config, self.log, self.taken).run()
             if freed := slots.release_overdue(work, timedelta(batch.release_after_days), self.slot):
                 self.log("released", rows=freed)
         with self._step("select"):
@@ -79,11 +83,22 @@ class Night:
         if study.workspace.snapshot().history.labels:
             with self._step("predict"):
                 out = outbox / f"predictions.{predictions.format}"
+                self._spare_if_edited(study, out)
                 counts = study.write_predictions(out, **predictions.keywords())
             self.log("predictions_written", file=out, rows=counts["rows"], novel=counts["novel"])
         with self._step("report"):
             write_report(study, outbox / "report.html", **predictions.keywords())
         self.log("report_written", file=outbox / "report.html")
+
+    def _spare_if_edited(self, study: Study, out: Path) -> None:
+        """Labels that somebody typed into the predictions must not be lost, nor stop each night."""
+        try:
+            study.check_out(out)
+        except HoldsLabelsError as error:
+            with suppress(FileNotFoundError):  # another run came first
+                place = out.rename(aside.free_name(out.with_stem(f"edited-{out.stem}-{self.slot}")))
+                self.taken.set_aside.append(place)
+                self.log("file_set_aside", "error", file=out, reason=error, moved_to=place)
 
     def _collect(self, study: Folder) -> None:
         outbox, horizon = Folder.at(self.config.outbox), time.time() - garbage.GRACE_SECONDS

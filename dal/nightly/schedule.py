@@ -22,7 +22,9 @@ def slot_at(schedule: Schedule, moment: datetime) -> str:
 
 
 def next_run(schedule: Schedule, moment: datetime) -> datetime:
-    return next(CronSim(schedule.cron, moment.astimezone(ZoneInfo(schedule.timezone))))
+    """In the hour that repeats when clocks go back, cronsim may give a time that has passed."""
+    times = CronSim(schedule.cron, moment.astimezone(ZoneInfo(schedule.timezone)))
+    return next(when for when in times if when.timestamp() > moment.timestamp())
 
 
 def is_due(schedule: Schedule, moment: datetime) -> bool:
@@ -36,16 +38,17 @@ def serve(path: str, schedule: Schedule) -> NoReturn:
     """Each run is a process of its own, so that its failure or its memory ends with it."""
     log = Log()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    due = is_due(schedule, datetime.now(UTC))
+    now = datetime.now(UTC)
+    due = is_due(schedule, now)
     while True:
         if due:
             log("run_ended", exit_code=_run_once(path))
-        wake = next_run(schedule, datetime.now(UTC))
+        wake = next_run(schedule, now)  # from before the run, which may have outlasted a cron time
         log("waiting", until=wake.isoformat())
         while (left := wake.timestamp() - time.time()) > 0:
             time.sleep(min(left, LONGEST_SLEEP))
-        due = slot_at(schedule, wake) == slot_at(schedule, datetime.now(UTC))
-        due = due or is_due(schedule, datetime.now(UTC))
+        now = datetime.now(UTC)
+        due = slot_at(schedule, wake) == slot_at(schedule, now) or is_due(schedule, now)
 
 
 def _run_once(path: str) -> int:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from dal.errors import DalError, DalWarning, listed
 from dal.formats import Pool, open_pool
 from dal.formats.columns import as_names, matching
+from dal.formats.paths import NoRowsError
 from dal.study.outputs import is_path
 from dal.study.segments import Segments
 
@@ -49,7 +50,7 @@ def arriving(source: Any, segments: Segments, metadata: Any, invalid: str | None
         try:
             pool = stack.enter_context(open_pool(source, labels_optional=True, **reading))
         except DalError as error:
-            if first["metadata"] and metadata is None:
+            if first["metadata"] and metadata is None and not isinstance(error, NoRowsError):
                 raise DalError(f"{error}; the study was made with --metadata") from error
             raise
         _check_alike(pool, first, name)

@@ -34,14 +34,24 @@ class Imported:
     new_classes: list[Any]
 
 
+@dataclass(frozen=True)
+class Delay:
+    """A file has waited `since` a commit. What was said after that stands against it, unless by
+    one of the commits that took in `older` files."""
+
+    since: int
+    older: list[int]
+
+
 def import_labels(
     work: Workspace,
     source: Any,
     columns: dict[str, str],
-    annotator: str | None,
-    classes: Any,
-    restore: bool,
-    exact_ids: bool,
+    annotator: str | None = None,
+    classes: Any = None,
+    restore: bool = False,
+    exact_ids: bool = False,
+    delay: Delay | None = None,
 ) -> Imported:
     now, segments = work.latest()
     task, pool_ids = now.history.task, now.manifest["pool"]["id_column"]
@@ -59,6 +69,8 @@ def import_labels(
         except UndeclaredError as error:
             ids = segments.list_ids(a.id for a in given if a.label == error.label)
             raise DalError(f"{error}; it is the label of {listed(ids)}") from None
+        if delay:
+            fresh, stale = _not_overtaken(fresh, stale, now.history, delay)
         events = now.history.label_events(fresh)
         if not fresh and declared == now.manifest["classes"]:
             break
@@ -70,6 +82,26 @@ def import_labels(
         message += f" (--restore applies them), for the ids {listed(segments.list_ids(stale))}"
         warnings.warn(message, DalWarning, stacklevel=3)
     return _account(given, pd.DataFrame(events), stale, now.history, segments)
+
+
+def _not_overtaken(
+    fresh: list[Answer], stale: list[int], history: History, delay: Delay
+) -> tuple[list[Answer], list[int]]:
+    """A later answer outdates an earlier one, unless they are the votes of two annotators."""
+    events = history.events
+    is_later = (events["commit"] > delay.since) & ~events["commit"].isin(delay.older)
+    later = events[is_later & (events["kind"] != "skip")]
+    signers = later["annotator"].to_numpy(object, na_value=None)
+    said = set(zip(later["position"].tolist(), signers, strict=True))
+    rows = {row for row, _ in said}
+
+    def is_overtaken(answer: Answer) -> bool:
+        if answer.annotator is None:
+            return answer.id in rows
+        return not said.isdisjoint({(answer.id, None), (answer.id, answer.annotator)})
+
+    overtaken = [answer.id for answer in fresh if is_overtaken(answer)]
+    return [a for a in fresh if not is_overtaken(a)], list(dict.fromkeys([*stale, *overtaken]))
 
 
 def own_labels(

@@ -10,17 +10,22 @@ from typing import Any
 
 import pyarrow as pa
 
-from dal.errors import DalError, listed, look_up
+from dal.errors import DalError, DamagedError, listed, look_up
 from dal.formats import check_writable, locate, read_table
 from dal.formats.cells import is_empty
 from dal.formats.columns import matching
 from dal.formats.labels import column_of, id_heading
 from dal.formats.studio_exports import TASK_ID
 from dal.formats.studio_tasks import check_tasks_writable
+from dal.store import StoreError
 from dal.study.snapshot import CACHE, Snapshot
 
 _HEAD_BYTES = 1 << 16
 _FORMATS = {"label-studio": check_tasks_writable}
+
+
+class HoldsLabelsError(DalError):
+    """Replacing the file could lose what somebody typed into it."""
 
 
 def is_path(source: Any) -> bool:
@@ -44,8 +49,9 @@ def check_out(
     if "://" in os.fspath(out):
         raise DalError("--out must be on a disk; only the study may be a URL")
     target = _resolved(out)
+    fingerprint = _fingerprint(target)
     for source in (source for segment in now.manifest["segments"] for source in segment["sources"]):
-        moved = source["fingerprint"] and source["fingerprint"] == _fingerprint(target)
+        moved = fingerprint and fingerprint == source["fingerprint"]
         if moved or target.is_relative_to(source["path"]):
             raise DalError(
                 f"{out} is the study's pool or metadata, or part of it; choose another --out"
@@ -84,13 +90,15 @@ def _digest(path: Path) -> bytes:
 def _check_labels_are_known(out: Any, now: Snapshot, ids: pa.Array | None) -> None:
     try:
         lacking = _labels_lacking(out, now, ids)
+    except (DamagedError, StoreError):  # the study's fault, and not the file's
+        raise
     except DalError as error:
-        raise DalError(
+        raise HoldsLabelsError(
             f"{out} may hold labels that the study lacks ({error}); "
             "move it away or choose another --out"
         ) from None
     if lacking:
-        raise DalError(
+        raise HoldsLabelsError(
             f"{out} holds labels that the study lacks, for the ids {listed(lacking)}; "
             "import it with dal label, or choose another --out"
         )

@@ -9,7 +9,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from dal import __version__
-from dal.errors import DalError
+from dal.errors import DalError, DamagedError
 from dal.formats.classes import Menu
 from dal.store import Folder
 from dal.store.manifests import (
@@ -44,7 +44,7 @@ class Snapshot:
     def latest(cls, folder: Folder) -> Self:
         number = latest_number(folder)
         if number is None:
-            raise DalError(_why_no_study(folder))
+            raise _why_no_study(folder)
         manifest = read_manifest(folder, number)
         if manifest["format"] > FORMAT:
             raise DalError(
@@ -115,11 +115,11 @@ def as_table(log: str, columns: dict[str, Any], commit: int, time: datetime) -> 
     return pa.Table.from_arrays(arrays, schema=schema)
 
 
-def _why_no_study(folder: Folder) -> str:
+def _why_no_study(folder: Folder) -> DalError:
     if (folder / HISTORY).exists() and (folder / SEGMENTS).exists():
-        return f"{(folder / MANIFESTS).path} is missing or empty; restore it from a backup"
+        return DamagedError((folder / MANIFESTS).path, "the folder is missing or empty")
     if (folder / SEGMENTS).exists():
-        return f"{folder.path} is not a study yet: dal init has not finished there"
+        return DalError(f"{folder.path} is not a study yet: dal init has not finished there")
     if folder.exists():
-        return f"{folder.path} is not a study"
-    return f"there is no study at {folder.path}; make one with dal init"
+        return DalError(f"{folder.path} is not a study")
+    return DalError(f"there is no study at {folder.path}; make one with dal init")

@@ -1,80 +1,20 @@
 import errno
 import json
 import os
-import time
+import shutil
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from dal import Study
-from dal.cli import main
 from dal.nightly import quota, read_config, schedule
 from dal.nightly.config import Schedule, Stop
 from dal.store import Folder
-from tests.study.samples import IDS, TRUTH, answers, durable_files, labels_of, small_pool
-
-POOL = small_pool()
-
-
-class Site:
-    def __init__(self, root, capsys):
-        self.root, self.capsys, self.outbox = root, capsys, root / "outbox"
-        self.study = Study.create(root / "study", POOL[:80], id_column="key")
-        for name in ("inbox/rows", "inbox/labels", "outbox"):
-            (root / name).mkdir(parents=True)
-        self.configure()
-
-    def configure(self, more="", batch=""):
-        head = 'study = "study"\ninbox = "inbox"\noutbox = "outbox"\n'
-        self.config = self.root / "nightly.toml"
-        self.config.write_text(f'{head}{more}\n[batch]\nsize = 10\nstrategy = "random"\n{batch}')
-
-    def drop(self, name, content, age=600):
-        path = self.root / "inbox" / name
-        path.write_text(content if isinstance(content, str) else content.to_csv(index=False))
-        os.utime(path, (time.time() - age,) * 2)
-        return path
-
-    def answer(self, name, ids, **options):
-        table = pd.DataFrame({"id": ids, "label": [TRUTH[key] for key in ids]})
-        return self.drop(f"labels/{name}", table, **options)
-
-    def call(self, *arguments):
-        try:
-            return main(["nightly", str(self.config), *arguments])
-        except SystemExit as exit:
-            return exit.code
-
-    def run(self, slot):
-        code = self.call("--slot", slot)
-        self.log = [json.loads(line) for line in self.capsys.readouterr().err.splitlines()]
-        return code
-
-    def logged(self, event, key):
-        return [line[key] for line in self.log if line["event"] == event]
-
-    def batch(self, slot):
-        return pd.read_csv(self.outbox / f"batch-{slot}.csv", dtype=str)["id"].tolist()
-
-    def metric(self, name):
-        families = text_string_to_metric_families((self.outbox / "metrics.prom").read_text())
-        return next(f.samples[0].value for f in families if f.name == f"dal_{name}")
-
-
-@pytest.fixture
-def whole_site(tmp_path, capsys):
-    return Site(tmp_path, capsys)
-
-
-@pytest.fixture
-def site(whole_site, monkeypatch):
-    """Without the predictions and the report, which take most of a small night."""
-    monkeypatch.setattr("dal.nightly.night.Night._write_standing", lambda *_: None)
-    return whole_site
+from tests.nightly.sites import POOL
+from tests.study.samples import IDS, TRUTH, answers, durable_files, labels_of
 
 
 def test_two_nights_from_inbox_to_outbox(whole_site):
@@ -191,6 +131,29 @@ def test_faults_of_the_surroundings_have_their_codes_and_blame_no_file(site, mon
     assert good.exists()
 
 
+def test_the_metrics_outlast_a_spare_run_and_the_loss_of_the_study(site):
+    site.answer("a.csv", IDS[:3])
+    site.run("a")
+    names = ["duration_seconds", "files_read", "step_seconds", "last_success_timestamp_seconds"]
+    before = [site.metric(f"nightly_{name}") for name in names]
+    site.run("a")
+    assert [site.metric(f"nightly_{name}") for name in names] == before
+    for name in ("manifests", "manifest-copies"):
+        shutil.rmtree(Path(site.study.path, name))
+    assert site.run("b") == site.call("--check") == 7
+    assert site.metric(f"nightly_{names[-1]}") == before[-1] > 0
+
+
+def test_labels_typed_into_the_predictions_are_kept_and_stop_nothing(whole_site):
+    site, out = whole_site, whole_site.outbox / "predictions.csv"
+    site.study.label(answers(IDS[:3]))
+    out.write_text(typed := f"id,label\n{IDS[5]},owl\n")
+    assert site.run("a") == 3
+    assert (site.outbox / "edited-predictions-a.csv").read_text() == typed
+    assert len(pd.read_csv(out)) == 80
+    assert (site.outbox / "report.html").exists()
+
+
 @pytest.mark.parametrize(
     ("more", "batch", "messages"),
     [
@@ -231,8 +194,9 @@ def test_slots_and_cron_follow_the_time_zone():
     assert schedule.next_run(paris, late).isoformat() == "2026-03-29T03:00:00+02:00"
 
 
-def test_serving_catches_up_once_and_does_not_pile_up_missed_nights(monkeypatch):
-    clock, runs = [datetime(2026, 5, 1, 9, tzinfo=UTC).timestamp()], []
+def served(monkeypatch, plan, start, run_seconds=1, suspended_after=None):
+    """When the first four runs begin, by a clock that moves only as it is told."""
+    clock, runs = [start.timestamp()], []
 
     class Clock:
         def now(zone):
@@ -242,11 +206,12 @@ def test_serving_catches_up_once_and_does_not_pile_up_missed_nights(monkeypatch)
             return clock[0]
 
         def sleep(seconds):
-            suspended = len(runs) == 2
+            suspended = len(runs) == suspended_after
             clock[0] += 3.5 * 86400 if suspended else seconds
 
     def run_once(path):
         runs.append(f"{Clock.now(UTC):%d %H:%M}")
+        clock[0] += run_seconds
         if len(runs) == 4:
             raise KeyboardInterrupt
         return 1
@@ -255,5 +220,22 @@ def test_serving_catches_up_once_and_does_not_pile_up_missed_nights(monkeypatch)
         monkeypatch.setattr(schedule, name, fake)
     monkeypatch.setattr(schedule.signal, "signal", lambda *_: None)
     with pytest.raises(KeyboardInterrupt):
-        schedule.serve("nightly.toml", Schedule())
+        schedule.serve("nightly.toml", plan)
+    return runs
+
+
+def test_serving_catches_up_once_and_does_not_pile_up_missed_nights(monkeypatch):
+    runs = served(monkeypatch, Schedule(), datetime(2026, 5, 1, 9, tzinfo=UTC), suspended_after=2)
     assert runs == ["01 09:00", "02 02:00", "05 14:00", "06 02:00"]
+
+
+def test_serving_does_not_spin_in_the_hour_that_repeats(monkeypatch):
+    paris, start = Schedule("Europe/Paris", cron="30 2 * * *"), datetime(2026, 10, 25, tzinfo=UTC)
+    runs = served(monkeypatch, paris, start, run_seconds=40 * 60)
+    assert runs == ["25 00:30", "26 01:30", "27 01:30", "28 01:30"]
+
+
+def test_a_run_that_outlasts_its_slot_does_not_cost_the_next(monkeypatch):
+    hourly, start = Schedule(slot="hour", cron="0 * * * *"), datetime(2026, 5, 1, 9, 5, tzinfo=UTC)
+    runs = served(monkeypatch, hourly, start, run_seconds=60 * 60)
+    assert runs == ["01 09:05", "01 10:05", "01 11:05", "01 12:05"]

@@ -161,7 +161,7 @@ def test_a_closed_port_is_a_fault_of_storage_for_a_night(point_at, tmp_path, cap
         ours.bind((stores.LOOPBACK, 0))  # held, and never listening
         point_at(closed := f"http://{stores.LOOPBACK}:{ours.getsockname()[1]}")
         assert f"cannot reach the store at {closed}" in failure(capsys, "status", "s3://studies/a")
-        assert "cannot reach the store" in failure(capsys, "nightly", config, code=6)
+        assert "cannot reach the store" in failure(capsys, "nightly", config, "--check", code=6)
 
 
 def test_verify_names_each_damaged_object_and_the_cache_is_rebuilt(study, url, endpoint):

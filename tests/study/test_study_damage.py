@@ -63,7 +63,7 @@ def test_a_study_without_manifests_is_not_made_anew(study):
     study.label(answers(IDS[:3]))
     for name in ("manifests", "manifest-copies"):
         shutil.rmtree(Path(study.path, name))
-    with pytest.raises(DalError, match="manifests is missing"):
+    with pytest.raises(DalError, match=r"manifests is damaged \(the folder is missing"):
         Study.open(study.path)
     with pytest.raises(DalError, match="not empty"):
         Study.create(study.path, small_pool())

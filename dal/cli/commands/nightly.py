@@ -23,12 +23,16 @@ def register(commands: Any) -> None:
 def nightly(options: Namespace) -> None:
     """Take in the inbox, and write a batch, predictions and a report: once in each slot."""
     from dal.nightly import codes, read_config, run, serve, slot_at
+    from dal.study import Study
 
     try:
         config = read_config(options.config)
-    except DalError as error:
+        if options.check:
+            Study.open(config.study.path)
+    except (DalError, OSError) as error:
         print(f"dal: error: {one_line(error)}", file=sys.stderr)
-        sys.exit(codes.STORAGE if isinstance(error, OSError) else codes.BAD_CONFIG)
+        code = codes.code_of(error)
+        sys.exit(codes.BAD_CONFIG if code == codes.FAILED else code)
     slot = options.slot or slot_at(config.schedule, datetime.now(UTC))
     if options.check:
         say(f"{options.config} is in order. A run now would be for the slot {slot}.")
