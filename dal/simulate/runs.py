@@ -22,6 +22,7 @@ from dal.simulate.truth import read_truth
 
 # Up to this size a whole replay is one task. Beyond, replays take turns and each uses all workers.
 ONE_TASK_FLOATS = 16 << 20
+USUAL_BUDGET = 1000
 USUAL_STRATEGIES = {"classify": ("auto", "margin", "random"), "regress": ("auto", "ted", "random")}
 
 
@@ -29,6 +30,7 @@ USUAL_STRATEGIES = {"classify": ("auto", "margin", "random"), "regress": ("auto"
 class Replay:
     curves: pd.DataFrame  # strategy, seed, labels, and accuracy or rmse
     labelled: dict[tuple[str, int], np.ndarray]  # by strategy and seed, the positions in order
+    features: list[str] | None  # the columns that were used, if the pool is a table
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,7 @@ def replay(
     task: str = "classify",
     strategies: Sequence[str] | Mapping[str, str | Strategy] | None = None,
     seeds: int = 3,
-    budget: int = 1000,
+    budget: int | None = None,
     n: int | Sequence[int] | None = None,
     start: int = 0,
     model: str = "auto",
@@ -55,10 +57,11 @@ def replay(
 ) -> Replay:
     """Label `pool` from `truth` in batches of n up to `budget`, scoring `model` after each.
 
-    n is a tenth of the budget by default. It may also list the sizes of all batches. For a seed,
-    every strategy begins with the same `start` random rows. Only rows whose truth is known are
-    picked and scored, and a labelled row counts as right. The score is the accuracy or, if the
-    `task` is "regress", the root mean square error. `options` are as for `dal.select`.
+    By default the budget is 1,000, or half the known rows if that is less, and n is a tenth of it.
+    n may also list the sizes of all batches. For a seed, every strategy begins with the same
+    `start` random rows. Only rows whose truth is known are picked and scored, and a labelled row
+    counts as right. The score is the accuracy or, if the `task` is "regress", the root mean square
+    error. `options` are as for `dal.select`.
     """
     offered(task, "model", model)
     strategies = USUAL_STRATEGIES[task] if strategies is None else strategies
@@ -67,6 +70,8 @@ def replay(
     if not choosers or seeds < 1:
         raise DalError("a simulation needs at least one strategy and one seed")
     runs = list(product(choosers, range(seeds)))
+    # The pool may hold the truth too, which must not become a feature.
+    options |= {"label_column": label_column, "labels_optional": True}
     with open_pipeline(pool, task, **options) as (pipeline, source):
         known = read_truth(truth, source, options.get("id_column"), label_column, task == "regress")
         plan = _Plan(known, _totals(budget, n, start, int(np.isfinite(known).sum())), start, model)
@@ -78,15 +83,17 @@ def replay(
     ]
     measure = "rmse" if task == "regress" else "accuracy"
     curves = pd.DataFrame(points, columns=["strategy", "seed", "labels", measure])
-    return Replay(curves, {run: result[0] for run, result in zip(runs, results, strict=True)})
+    labelled = {run: result[0] for run, result in zip(runs, results, strict=True)}
+    return Replay(curves, labelled, source.columns)
 
 
-def _totals(budget: int, n: int | Sequence[int] | None, start: int, known: int) -> list[int]:
+def _totals(budget: int | None, n: int | Sequence[int] | None, start: int, known: int) -> list[int]:
     """The number of labels after each round."""
     if isinstance(n, Sequence):
         budget, sizes = start + sum(n), list(n)
     else:
-        budget = min(budget, known)
+        # With every row labelled, all strategies would end the same.
+        budget = min(USUAL_BUDGET, known // 2) if budget is None else min(budget, known)
         size = max(1, budget // 10) if n is None else n
         sizes = [size] * -(-(budget - start) // max(1, size))
     if not 0 <= start < budget <= known or min(sizes) < 1:

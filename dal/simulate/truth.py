@@ -12,6 +12,8 @@ from dal.errors import DalError
 from dal.formats import Pool, harmonise, locate, read_labels
 from dal.formats.paths import existing, reading
 
+FEW_CLASSES = 20
+
 
 def read_truth(
     truth: Any, pool: Pool, id_column: str | None, label_column: str, numeric: bool
@@ -36,9 +38,21 @@ def read_truth(
         positions = table["id"].to_numpy(np.int64)
     given = table["label"].tolist()
     if not numeric:
+        _check_classes(given)
         given = pd.factorize(pd.Series(harmonise(given), dtype=str), sort=True)[0]
     if len(np.unique(given)) < 2:
         raise DalError(f"the truth must have at least two {'values' if numeric else 'classes'}")
     labels = np.full(n_rows, np.nan)
     labels[positions] = given
     return labels
+
+
+def _check_classes(given: list[Any]) -> None:
+    values = pd.Series(list(set(given)), dtype=object)
+    if len(values) > max(FEW_CLASSES, len(given) / 2):
+        numbers = pd.to_numeric(values, errors="coerce")
+        if numbers.notna().all():
+            raise DalError(
+                f"the truth has {len(values):,} different numbers in {len(given):,} rows, "
+                "too many to be classes; use --task regress"
+            )

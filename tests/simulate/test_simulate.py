@@ -31,7 +31,7 @@ def test_replays_give_the_same_curves_as_one_task_each_and_in_turn(monkeypatch):
 
 
 def test_rows_without_truth_are_neither_picked_nor_scored():
-    result = replay(X, dict(enumerate(Y[:30])), strategies=["auto"], seeds=1, n=15)
+    result = replay(X, dict(enumerate(Y[:30])), strategies=["auto"], seeds=1, budget=99, n=15)
     assert sorted(result.labelled["auto", 0]) == list(range(30))
     assert result.curves["accuracy"].iloc[-1] == 1
 
@@ -56,6 +56,7 @@ def files(tmp_path, monkeypatch):
     pd.DataFrame(X).add_prefix("x").assign(key=keys).to_csv("pool.csv", index=False)
     pd.DataFrame({"key": keys, "label": Y})[::-1].to_csv("truth.csv", index=False)
     np.save("short.npy", Y[:9])
+    np.save("amounts.npy", np.sqrt(np.arange(len(X))))
     return [
         "simulate",
         "pool.csv",
@@ -85,6 +86,7 @@ def test_the_command_writes_a_table_and_a_plot_and_says_what_was_saved(files, ca
         ("--truth short.npy --out truth.csv", "holds no learning curves"),
         ("--truth short.npy", "for 400 rows"),
         ("--truth truth.csv --strategies marign", "did you mean 'margin'"),
+        ("--truth amounts.npy", "use --task regress"),
         ("--truth truth.csv --start 30", "cannot go from 30 to 30"),
         ("--truth truth.csv --plot curves.doc", "--plot must end"),
     ],
@@ -109,3 +111,14 @@ def test_regression_is_scored_by_the_root_mean_square_error(files, capsys):
     assert curves["rmse"][0] == pytest.approx(np.nanmean((table["predicted"] - values) ** 2) ** 0.5)
     falling = curves.assign(rmse=[4, 1, 0, 9, 8, 7, 4, 3, 2.5])
     assert savings(falling)["saving"].tolist() == pytest.approx([2, np.nan, 1], nan_ok=True)
+
+
+def test_a_small_table_that_holds_its_own_truth_is_neither_leaked_nor_used_up(files, capsys):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3)), columns=["a", "b", "hard"])
+    table.rename_axis("id").to_csv("alloys.csv")
+    command = "simulate alloys.csv --truth alloys.csv --label-column hard --task regress"
+    assert main([*command.split(), "--seeds", "1", "-n", "20", "--strategies", "auto"]) == 0
+    curves, said = pd.read_csv("learning-curves.csv"), "".join(capsys.readouterr())
+    assert curves["labels"].max() == 40 and curves["rmse"].min() > 0.4
+    assert "Features come from: 'a', 'b'." in said
+    assert "dal init my-study alloys.csv --task regress --label-column hard" in said

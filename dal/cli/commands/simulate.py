@@ -17,7 +17,7 @@ from dal.cli.options import (
 )
 from dal.cli.plots import check_plot, plotting
 from dal.cli.screen import counted, say, say_next
-from dal.errors import DalError
+from dal.errors import DalError, listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,7 +49,7 @@ def register(commands: Any) -> None:
     )
     add("--model", metavar="NAME", default="auto", help="the model that is scored (auto)")
     add("--seeds", metavar="K", type=whole(1), default=3, help="runs of each strategy (3)")
-    add("--budget", metavar="N", type=whole(1), default=1000, help="labels in all (1000)")
+    add("--budget", metavar="N", type=whole(1), help="labels in all (1000, or half the truth)")
     add("-n", type=whole(1), help="rows in a batch (a tenth of the budget)")
     add("--start", metavar="N", type=whole(0), default=0, help="random labels to begin with (0)")
     add("--out", metavar="FILE", default="learning-curves.csv", help="the table (%(default)s)")
@@ -69,7 +69,10 @@ def simulate(options: Namespace) -> None:
         options, "task", "label_column", "model", "seeds", "budget", "n", "start", *POOL, *CLUSTER
     )
     strategies = options.strategies and [*options.strategies, "random"]
-    curves = replay(options.pool, options.truth, strategies=strategies, **chosen).curves
+    result = replay(options.pool, options.truth, strategies=strategies, **chosen)
+    curves = result.curves
+    if result.features:
+        say(f"Features come from: {listed(result.features, shown=20)}.")
     write_table(curves, options.out)
     with plotting(plot) as axes:
         draw_curves(curves, axes)
@@ -77,9 +80,23 @@ def simulate(options: Namespace) -> None:
     say(f"Mean of {counted(options.seeds, 'seed')}, up to {curves['labels'].max():,} labels:")
     _print_savings(savings(curves))
     say(f"Wrote the learning curves to {options.out} and {plot}.")
-    text = [] if options.text is None else ["--text", options.text]
-    task = ["--task", "regress"] if options.task == "regress" else []
-    say_next("start a study", "init", "my-study", options.pool, *text, *task)
+    say_next("start a study", "init", "my-study", options.pool, *_init_options(options))
+
+
+def _init_options(options: Namespace) -> list[str]:
+    """Those that make a study read the pool as the simulation did."""
+    usual = {"task": "classify", "metric": "euclidean", "scale": "auto"}
+    given = keywords(options, *POOL, "task")
+    if options.truth == options.pool:
+        given["label_column"] = options.label_column
+    words = []
+    for name, value in given.items():
+        if value not in (None, usual.get(name)):
+            words += [
+                f"--{name.replace('_', '-')}",
+                value if isinstance(value, str) else ",".join(value),
+            ]
+    return words
 
 
 def _check_out(out: str, *inputs: str) -> None:
