@@ -3,7 +3,6 @@
 import re
 import time
 from collections.abc import Iterator
-from datetime import datetime
 
 from dal.store import Folder
 from dal.store.disk import DRAFT
@@ -51,6 +50,6 @@ def _parts_named_since(now: Snapshot, horizon: float) -> set[str]:
         except FileNotFoundError:  # a commit has just removed this old one
             continue
         files.update(part["file"] for parts in manifest["logs"].values() for part in parts)
-        if datetime.fromisoformat(manifest["time"]).timestamp() < horizon:
+        if (now.folder / MANIFESTS / file_name(number)).changed_before(horizon):
             break
     return files

@@ -1,5 +1,6 @@
 """Night after night on a growing pool, in which a new class turns up."""
 
+import os
 from pathlib import Path
 
 import pandas as pd
@@ -34,6 +35,7 @@ def _arriving(seed: int, night: int) -> pd.DataFrame:
 
 def _night(site: Site, night: int, truth: pd.Series) -> tuple[float, int, int]:
     """Its CPU time, the size of the study, and the rows of the new class in its batch."""
+    _let_a_day_pass(site.study)
     run = Run("nightly", site.config, "--slot", night)
     (seconds,) = (line["cpu_seconds"] for line in run.events() if "exit_code" in line)
     run.succeed()
@@ -42,6 +44,12 @@ def _night(site: Site, night: int, truth: pd.Series) -> tuple[float, int, int]:
     truth[ids].rename("label").to_csv(site.labels / f"{night}.csv", index_label="id")
     size = sum(path.stat().st_size for path in site.study.rglob("*") if path.is_file())
     return seconds, size, int((truth[ids] == "new").sum())
+
+
+def _let_a_day_pass(study: Path) -> None:
+    """Replaced logs and manifests are kept for a day, by the times of their files."""
+    for path in study.rglob("*"):
+        os.utime(path, (path.stat().st_mtime - 24 * 3600,) * 2)
 
 
 def _judged(nights: pd.DataFrame) -> str:
