@@ -202,3 +202,11 @@ def test_rare_huge_labels_count_if_they_lie_together_and_not_if_scattered():
 def test_labels_that_are_mostly_zero():
     values = np.maximum(CLEAN - 0.8, 0)
     assert error(predict(first(200, values)), values) < 0.2 * values.std()
+
+
+def test_a_jump_in_the_labels_is_not_carried_on_far_beyond_them():
+    rng = np.random.default_rng(3)
+    rows = rng.uniform(-1, 1, (600, 4))
+    values = np.sin(3 * rows[:, 0]) + rows[:, 1] ** 2 + 50 * (rows[:, 2] > 0.9)
+    table = predict(first(150, values + 0.05 * rng.normal(size=600)), rows, open_set=None)
+    assert 25 < table["predicted"][150:].max() < 2.5 * values.max()

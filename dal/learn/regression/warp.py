@@ -26,9 +26,13 @@ class Warp:
     def undone(self, mean: np.ndarray, std: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation of t, where those of z are given."""
         warped = mean[:, None] + std[:, None] * NODES
-        # Beyond the labels it goes on straight, so that a doubtful guess cannot explode.
         inside = warped.clip(self.lowest, self.highest)
-        values = self.shift + self.knee * (np.sinh(inside) + np.cosh(inside) * (warped - inside))
+        # Beyond the labels it goes on straight, so that a doubtful guess cannot explode. Its slope
+        # there can be huge, so once it is as far out as their range is wide, it takes its mean one.
+        beyond, width = warped - inside, np.sinh(self.highest) - np.sinh(self.lowest)
+        most = width * np.maximum(1, np.abs(beyond) / (self.highest - self.lowest))
+        excess = (np.cosh(inside) * beyond).clip(-most, most)
+        values = self.shift + self.knee * (np.sinh(inside) + excess)
         centre = values @ WEIGHTS
         return centre, np.sqrt((values - centre[:, None]) ** 2 @ WEIGHTS)
 
