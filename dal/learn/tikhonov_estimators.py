@@ -38,14 +38,15 @@ class _Regularised(OnRows):
         self.metric, self.scale = metric, scale
 
     def _problem(self, rows: Blocks, positions: np.ndarray) -> tuple[Tikhonov, Blocks, Kernel]:
-        check_positive(ridge=self.ridge, tol=self.tol)
+        tol = Tikhonov.tol if self.tol is None else self.tol
+        check_positive(ridge=self.ridge, tol=tol)
         check_whole(n_landmarks=self.n_landmarks)
         kernel = choose_kernel(
             rows, self._scaling, self.kernel, self.gamma, self.degree, self.coef0
         )
         any_width = self.kernel == "rbf" and self.gamma is None
         method = Tikhonov(
-            self._loss, self.ridge, self.n_landmarks, self.fit_intercept, self.tol, any_width
+            self._loss, self.ridge, self.n_landmarks, self.fit_intercept, tol, any_width
         )
         return method, rows_at(rows, positions, self.n_features_in_), kernel
 

@@ -4,6 +4,7 @@ import cvxpy as cp
 import dask.array as da
 import numpy as np
 import pytest
+from sklearn.datasets import load_wine
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics.pairwise import rbf_kernel
@@ -17,6 +18,7 @@ from dal.kernels import Kernel
 from dal.learn import RLS, SVM, Logistic, RLSRegressor
 from dal.learn.tikhonov import HINGE, LOGISTIC, SQUARE, Targets, Tikhonov
 from dal.learn.tikhonov.margins import left_out_scores, solve_dual
+from dal.learn.tikhonov.problem import Problem
 from dal.learn.tikhonov.spectrum import Spectrum
 from tests.learn import dense
 
@@ -146,6 +148,50 @@ def test_float32_landmarks_agree_with_the_exact_fit(kind, monkeypatch):
     assert (pickle.loads(pickle.dumps(found)).predict(rows) == exact).mean() > 0.98
 
 
+def test_a_linear_svm_finds_the_columns_that_a_large_one_hides():
+    rows, truth = load_wine(return_X_y=True)
+    assert SVM("linear").fit(rows[::2], truth[::2]).score(rows[1::2], truth[1::2]) > 0.85
+
+
+@pytest.mark.parametrize("kind", [SVM, Logistic])
+def test_many_labels_take_few_passes(kind, monkeypatch):
+    rows, truth = dense.blobs(40_000)
+    seen, pulled_back = [], Problem.pulled_back
+
+    def counted(problem, rows, *rest):
+        seen.append(len(rows))
+        return pulled_back(problem, rows, *rest)
+
+    monkeypatch.setattr(Problem, "pulled_back", counted)
+    kind(gamma=0.1, ridge=RIDGE, n_landmarks=30).fit(rows, truth)
+    assert 1 < sum(seen) / len(rows) < 12
+
+
+def test_a_rare_flag_counts_although_the_samples_of_the_hessian_miss_it():
+    rng = np.random.default_rng(0)
+    rows = np.c_[rng.normal(size=(20_000, 2)), np.arange(20_000) % 4000 == 7]
+    truth = rows[:, 0] - 4 * rows[:, 2] + rng.normal(size=20_000) > -1
+    found = Logistic("linear", ridge=RIDGE, tol=1e-9).fit(rows, truth).decision_function(rows)
+    peer = LogisticRegression(C=1 / (2 * RIDGE), solver="newton-cholesky", tol=1e-12)
+    np.testing.assert_allclose(found, peer.fit(rows, truth).decision_function(rows), atol=0.02)
+
+
+def test_many_outputs_choose_the_ridge_that_all_of_them_would(monkeypatch):
+    values = X @ rng.normal(size=(4, 300)) + 5 * rng.normal(size=(120, 300))
+    model = RLSRegressor(gamma=GAMMA).fit(X, values)
+    exact = KernelRidge(RIDGE, kernel="rbf", gamma=GAMMA).fit(X, values).predict(OUTSIDE)
+    found = RLSRegressor(gamma=GAMMA, ridge=RIDGE, fit_intercept=False).fit(X, values)
+    np.testing.assert_allclose(found.predict(OUTSIDE), exact, atol=1e-3)
+    monkeypatch.setattr("dal.learn.tikhonov.tuning.SQUARE_COLUMNS", 300)
+    assert 1 / 3 < model.ridge_ / RLSRegressor(gamma=GAMMA).fit(X, values).ridge_ < 3
+
+
+@pytest.mark.parametrize("kind", [SVM, Logistic])
+def test_too_many_classes_for_a_margin_loss_are_refused_at_once(kind):
+    with pytest.raises(DalError, match="at most 200 classes, and there are 300"):
+        kind().fit(dense.blobs(3000)[0], np.arange(3000) % 300)
+
+
 def test_a_solve_that_stops_short_is_an_error(monkeypatch):
     monkeypatch.setattr("dal.learn.tikhonov.newton.MOST_STEPS", 1)
     monkeypatch.setattr("dal.learn.tikhonov.margins.MOST_STEPS", 1)
@@ -154,7 +200,11 @@ def test_a_solve_that_stops_short_is_an_error(monkeypatch):
             Logistic(ridge=RIDGE, n_landmarks=n_landmarks).fit(X, TRUTH)
 
 
-@pytest.mark.parametrize("kind", [RLS, RLSRegressor])
+def test_none_stands_for_the_default_tolerance():
+    assert SVM(n_landmarks=20, tol=None).fit(X, TRUTH).score(X, TRUTH) > 0.8
+
+
+@pytest.mark.parametrize("kind", [RLS, SVM, Logistic, RLSRegressor])
 def test_scikit_learns_checks_pass(kind):
     results = check_estimator(kind(gamma=0.1, ridge=0.01), on_fail=None, on_skip=None)
     assert [r["check_name"] for r in results if r["status"] == "failed"] == []

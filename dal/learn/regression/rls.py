@@ -40,5 +40,5 @@ def fit_rls(space: Space, measured: Measured) -> Estimates:
     with stage("Scoring every row"):
         mean = space.features.map(model.predict).gather()[:, 0]
     assert model.solved.left_out_error is not None
-    std = (model.unit[0] or np.nan) * np.sqrt(model.solved.left_out_error[0])
+    std = (model.unit[0] or np.nan) * np.sqrt(model.solved.left_out_error)
     return Estimates(mean, np.full(len(mean), std))

@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
+from dal.blocks import even_sizes, spans
+
 
 @dataclass(frozen=True, eq=False)
 class Targets:
@@ -40,6 +42,16 @@ class Targets:
         if self.are_classes:
             return np.where(self.given[:, None] == self.columns, 1.0, -1.0)
         return self.given[:, self.columns]
+
+    def groups(self, most: int) -> list[tuple[slice, Self]]:
+        return [(span, self.only(span)) for span in spans(even_sizes(len(self.columns), most))]
+
+    def sketched(self, most: int) -> np.ndarray:
+        """The columns, or `most` random mixes of them with the same expected mean square."""
+        if (count := len(self.columns)) <= most:
+            return self.dense()
+        mix = np.random.default_rng(0).choice([-1.0, 1.0], (count, most)) / np.sqrt(count)
+        return np.sum([group.dense() @ mix[span] for span, group in self.groups(256)], axis=0)
 
     def telling(self) -> np.ndarray:
         """Whether leaving a row out says anything. A class's only label is bound to be missed."""
@@ -78,3 +90,5 @@ Loss = Square | Softplus
 SQUARE, LOGISTIC = Square(), Softplus(0, 1)
 # Newton's method needs the corner rounded. The exact solver does not round it.
 HINGE = Softplus(1, 0.125)
+# From far away it needs far fewer steps if the corner is wider.
+WIDE_HINGE = Softplus(1, 0.4)

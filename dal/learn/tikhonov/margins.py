@@ -38,9 +38,11 @@ def solve_margins(loss: Loss, kernel: np.ndarray, targets: Targets, ridge: float
     return np.vstack([weights, solved[-1] - kernel.mean(axis=0) @ weights])
 
 
-def solve_dual(loss: Loss, prior: np.ndarray, signs: np.ndarray, start: Dual | None = None) -> Dual:
+def solve_dual(
+    loss: Loss, prior: np.ndarray, signs: np.ndarray, start: Dual | None = None, tol: float = TOL
+) -> Dual:
     """`prior` is G."""
-    return _hinge(prior, signs) if loss == HINGE else _logistic(prior, signs, start)
+    return _hinge(prior, signs) if loss == HINGE else _logistic(prior, signs, start, tol)
 
 
 def left_out_scores(prior: np.ndarray, dual: Dual) -> np.ndarray:
@@ -82,7 +84,7 @@ def _hinge(prior: np.ndarray, signs: np.ndarray) -> Dual:
     return Dual(alpha, svm.intercept_[0], on_margin * (RIGID / (1 + prior.diagonal().mean())))
 
 
-def _logistic(prior: np.ndarray, signs: np.ndarray, start: Dual | None) -> Dual:
+def _logistic(prior: np.ndarray, signs: np.ndarray, start: Dual | None, tol: float) -> Dual:
     """Newton's method, which keeps Σα = 0."""
 
     def objective(alpha: np.ndarray, bias: float) -> float:
@@ -101,7 +103,7 @@ def _logistic(prior: np.ndarray, signs: np.ndarray, start: Dual | None) -> Dual:
         shift = step.sum() / per_bias.sum()
         step -= shift * per_bias
         before, length = objective(alpha, bias), 1.0
-        if pull @ (prior @ step + shift) <= TOL * before:
+        if pull @ (prior @ step + shift) <= tol * before:
             return Dual(alpha + step, bias + shift, curvature)
         while objective(alpha + length * step, bias + length * shift) > before:
             length /= 2

@@ -15,9 +15,17 @@ from dal.learn.tikhonov.spectrum import Spectrum, centred
 HIGHEST_PER_LABEL, UNTUNED = 0.05, 0.01
 LOWEST_SQUARE, LOWEST_MARGIN = 1e-8, 1e-5
 WIDTHS = (0.3, 1.0, 3.0, 10.0, 30.0)
-WIDTH_ROWS, MARGIN_ROWS, MOST_COLUMNS = 600, 1000, 8
+WIDTH_ROWS, MARGIN_ROWS = 600, 1000
+# The square loss is tried on at most so many columns, which are mixes if there are more.
+SQUARE_COLUMNS = 32
+# Margin losses are tried on so many classes, and so many rows × classes.
+MOST_COLUMNS, MARGIN_SIGNS = 8, 4000
 # A walk down the ridges ends after so many steps that gain less than this share.
 PATIENCE, WORTHWHILE = 2, 0.003
+# With few rows on the SVM's margin, one Newton step can throw a left-out score arbitrarily far.
+WORST_HINGE = 4.0
+# A fit that only compares ridges needs few digits.
+TRIAL_TOL = 0.02
 
 
 def best_width(kernel: Kernel, rows: np.ndarray, targets: Targets) -> Kernel:
@@ -30,16 +38,15 @@ def best_width(kernel: Kernel, rows: np.ndarray, targets: Targets) -> Kernel:
     return kernels[int(np.argmin(errors))]
 
 
-def best_square_ridge(spectrum: Spectrum, targets: Targets) -> tuple[float, np.ndarray]:
-    """The ridge, and the mean square by which leave-one-out misses each column."""
-    telling, dense = targets.telling(), targets.dense()
+def best_square_ridge(spectrum: Spectrum, targets: Targets) -> tuple[float, float]:
+    """The ridge, and the mean square by which leave-one-out misses."""
+    telling, dense = targets.telling(), targets.sketched(SQUARE_COLUMNS)
     unit = spectrum.values.sum() / len(targets) or 1.0
     if not telling.any():
-        return UNTUNED * unit, np.full(dense.shape[1], np.nan)
+        return UNTUNED * unit, np.nan
     ridges = unit * _ladder(len(targets), LOWEST_SQUARE, 2.5)
-    errors = np.array([(spectrum.left_out(dense, r)[telling] ** 2).mean(axis=0) for r in ridges])
-    best = errors.sum(axis=1).argmin()
-    return float(ridges[best]), errors[best]
+    errors = [(spectrum.left_out(dense, ridge)[telling] ** 2).mean() for ridge in ridges]
+    return float(ridges[np.argmin(errors)]), float(min(errors))
 
 
 def best_margin_ridge(loss: Loss, kernel: Kernel, rows: np.ndarray, targets: Targets) -> float:
@@ -50,17 +57,31 @@ def best_margin_ridge(loss: Loss, kernel: Kernel, rows: np.ndarray, targets: Tar
     usable = np.flatnonzero((counts > 1) & (counts < len(targets) - 1))
     if not len(usable):
         return UNTUNED * unit
-    commonest = usable[np.argsort(-counts[usable], kind="stable")[:MOST_COLUMNS]]
-    signs = Blocks.of(list(targets.only(commonest).dense().T))
-    shared, duals = Blocks.of([matrix], [1]).persist(), [None] * len(signs)
-    ridges, errors = unit * _ladder(len(targets), LOWEST_MARGIN, 4), []
+    most = min(MOST_COLUMNS, MARGIN_SIGNS // len(targets))
+    commonest = usable[np.argsort(-counts[usable], kind="stable")[:most]]
+    ridges = unit * _ladder(len(targets), LOWEST_MARGIN, 4)
+    # The logistic loss has an eighth of the square's curvature at most, and needs less ridge.
+    ridges = ridges if loss == HINGE else ridges[2:]
+    # The error is level while the ridge hides the directions that matter. Those may be very thin
+    # under a kernel that is not bounded, and the square loss finds them cheaply.
+    hidden = unit / 10
+    if kernel.name != "rbf":
+        hidden = min(hidden, best_square_ridge(Spectrum.of_kernel(matrix, bias=True), targets)[0])
+    return _walk(loss, matrix, targets.only(commonest), ridges, hidden)
+
+
+def _walk(
+    loss: Loss, matrix: np.ndarray, targets: Targets, ridges: np.ndarray, hidden: float
+) -> float:
+    """Down the ridges, until one is below `hidden` and the error has stopped falling."""
+    signs, shared = Blocks.of(list(targets.dense().T)), Blocks.of([matrix], [1]).persist()
+    duals, errors = [None] * len(signs), []
     for ridge in ridges:
         trials = signs.map(_trial, signs.each(duals), shared, loss, ridge).compute()
         duals = [dual for _, dual in trials]
         errors.append(sum(error for error, _ in trials))
-        # Under a strong ridge the fit is flat, and so is its error.
         earlier = min(errors[:-PATIENCE], default=np.inf)
-        if ridge < unit / 10 and min(errors[-PATIENCE:]) > (1 - WORTHWHILE) * earlier:
+        if ridge < hidden and min(errors[-PATIENCE:]) > (1 - WORTHWHILE) * earlier:
             break
     # The hinge's errors are jagged, so each is averaged with its neighbours.
     return float(ridges[np.convolve(np.pad(errors, 1, "edge"), [1, 2, 1], "valid").argmin()])
@@ -72,7 +93,7 @@ def _ladder(n_labels: int, lowest: float, factor: float) -> np.ndarray:
 
 def _least_error(rows: np.ndarray, targets: Targets, kernel: Kernel) -> float:
     spectrum = Spectrum.of_kernel(kernel(rows.astype(np.float64), rows), bias=True)
-    return float(best_square_ridge(spectrum, targets)[1].sum())
+    return best_square_ridge(spectrum, targets)[1]
 
 
 def _trial(
@@ -80,7 +101,9 @@ def _trial(
 ) -> tuple[float, Dual]:
     """The loss of the left-out scores, and a start for a ridge a quarter as large."""
     prior = kernel / (2 * ridge)
-    dual = solve_dual(loss, prior, signs, start)
+    dual = solve_dual(loss, prior, signs, start, TRIAL_TOL)
     scores = left_out_scores(prior, dual)
-    losses = np.maximum(1 - signs * scores, 0) if loss == HINGE else loss.value(scores, signs)
+    losses = (
+        (1 - signs * scores).clip(0, WORST_HINGE) if loss == HINGE else loss.value(scores, signs)
+    )
     return float(losses.sum()), dual._replace(alpha=dual.alpha / 4)
