@@ -39,7 +39,7 @@ Shape = tuple[np.ndarray, dict[int, int]]
 def shape(
     rows: int = 100_000, columns: int = 128, classes: int = 10, labels: int = 1000, copies: int = 1
 ) -> Shape:
-    """Fashion-1M, cut or widened by random features. Its classes are merged, or made by nearness."""
+    """Fashion-1M, cut or widened by random features. Classes are merged, or made by nearness."""
     X, truth = pools.load("fashion-1m")
     random = np.random.default_rng(0)
     chosen = random.permutation(np.arange(rows) // copies)
