@@ -6,6 +6,7 @@ from math import ceil, sqrt
 import numpy as np
 
 BLOCK_ROWS = 65_536
+SMALLEST_SHARD = 50_000
 BLOCK_BYTES = 48 << 20
 # What one pass over all blocks may hold, such as the iterate of a solve.
 WAVE_BYTES = 256 << 20
@@ -25,11 +26,13 @@ def even_sizes(count: int, most: int) -> list[int]:
 
 
 def shard_sizes(sizes: list[int]) -> list[int]:
-    """The rows in about 2√B runs of these B blocks, for work on a few columns.
+    """The rows in up to 2√B runs of these B blocks, for work on a few columns.
 
     Tasks then stay large, and the number of pairs that exchange rows grows no faster than the rows.
     """
-    most = ceil(sqrt(len(sizes)) / 2)
+    # Never one for several blocks, as `Blocks.map` would give that one whole to each of them.
+    count = max(2, min(ceil(2 * sqrt(len(sizes))), sum(sizes) // SMALLEST_SHARD))
+    most = ceil(len(sizes) / count)
     return [sum(sizes[run]) for run in spans(even_sizes(len(sizes), most))]
 
 
