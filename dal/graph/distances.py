@@ -6,11 +6,13 @@ from typing import Any
 import numba
 import numpy as np
 
-from dal.blocks import strips
+from dal.blocks import even_sizes, spans, strips
 
 # A float32 product gives a squared distance to a few 1e-7 of the squared norms. Distances that
 # are smaller than this share of the norms would be off by more than a part in a thousand.
 FLOAT32_RESOLUTION = 3e-4
+# Rows are compared with this many points at a time, so that the products stay in the cache.
+TILE_POINTS = 1024
 
 
 def squared_norms(rows: np.ndarray) -> np.ndarray:
@@ -67,20 +69,25 @@ def _search(
     index, squares = np.empty((len(rows), k), np.int32), np.empty((len(rows), k), np.float32)
     others: np.ndarray = points.astype(dtype, copy=False)
     halves = squared_norms(others) / 2
-    for strip in strips(len(rows), len(points)):
-        _keep_closest(rows[strip].astype(dtype, copy=False) @ others.T, halves, index[strip])
+    tiles = spans(even_sizes(len(points), TILE_POINTS))
+    for strip in strips(len(rows), tiles[0].stop // 2):
+        own = rows[strip].astype(dtype, copy=False)
+        bounds: np.ndarray = np.full((len(own), k), np.inf, dtype)
+        for tile in tiles:
+            _keep_closest(own @ others[tile].T, halves[tile], tile.start, index[strip], bounds)
     _measure(rows, points, index, squares)
     order = np.argsort(squares, axis=1, kind="stable")
     return np.take_along_axis(index, order, 1), np.take_along_axis(squares, order, 1)
 
 
 @numba.njit(nogil=True, cache=True)
-def _keep_closest(products: np.ndarray, halves: np.ndarray, index: np.ndarray) -> None:
-    """Fill each row of `index` with the columns of least |point|²/2 - row·point."""
+def _keep_closest(
+    products: np.ndarray, halves: np.ndarray, first: int, index: np.ndarray, bounds: np.ndarray
+) -> None:
+    """Keep in each row of `index` the points of least |point|²/2 - row·point, as in `bounds`."""
     k, run = index.shape[1], 64
-    best = np.empty(k, products.dtype)
     for row in range(len(products)):
-        best[:] = np.inf
+        best = bounds[row]
         for start in range(0, len(halves), run):
             own, half = products[row, start : start + run], halves[start : start + run]
             # Most runs hold nothing better, and this test of a whole run is vectorised.
@@ -95,7 +102,7 @@ def _keep_closest(products: np.ndarray, halves: np.ndarray, index: np.ndarray) -
                     while place > 0 and value < best[place - 1]:
                         best[place], index[row, place] = best[place - 1], index[row, place - 1]
                         place -= 1
-                    best[place], index[row, place] = value, start + column
+                    best[place], index[row, place] = value, first + start + column
 
 
 @numba.njit(nogil=True, cache=True, fastmath=True)
