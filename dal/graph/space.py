@@ -13,7 +13,7 @@ from dal.graph.growth import extend_neighbours, new_nodes
 from dal.graph.layout import Layout, grow, in_partition_order, lay_out
 from dal.graph.neighbours import exact_neighbours, find_neighbours, is_small
 from dal.graph.scaling import Scaling
-from dal.graph.shelf import Arrays, Post, Shelf, held
+from dal.graph.shelf import Arrays, Post, Shelf, fits_in_memory, held
 from dal.graph.smoothing import column_groups, smooth_features
 from dal.graph.weights import Graph, HeatWeights, symmetrise
 from dal.progress import stage
@@ -146,9 +146,17 @@ class Space:
             with stage("Smoothing the features", 3 * len(groups) + 2):
                 yield smooth_features(graph, features, self.n_columns, post)
 
-        return held(self.shelf.blocks(f"smoothed-{self.n_neighbors}", build), self.n_columns)
+        stored = self.shelf.blocks(f"smoothed-{self.n_neighbors}", build)
+        if not fits_in_memory(stored, self.n_columns):
+            return stored
+        # Each block is loaded by the worker that holds its X, as most passes need both.
+        return self.features.map(_second, stored).persist()
 
     @property
     def joined(self) -> Blocks:
         """[X, S], made anew in each pass."""
         return self.features.beside(self.smoothed)
+
+
+def _second(_: np.ndarray, block: np.ndarray) -> np.ndarray:
+    return block
