@@ -65,7 +65,11 @@ SHAPES: dict[str, Callable[[], Shape]] = {
 
 def seconds(name: str, work: Callable[[], object]) -> float:
     started = time.perf_counter()
-    work()
+    try:
+        work()
+    except dal.DalError as refusal:  # past a stated limit
+        print(f"{name}: {refusal}", file=sys.stderr)
+        return np.nan
     print(f"{(taken := time.perf_counter() - started):7.2f} s  {name}", file=sys.stderr, flush=True)
     return taken
 
@@ -87,7 +91,7 @@ def methods(X: np.ndarray, labels: dict[int, int], only: list[str] | None) -> di
         works |= {f"open-set {name}": partial(predict, open_set=name) for name in OPEN_SET}
         works |= {f"strategy {name}": partial(select, strategy=name) for name in STRATEGIES}
         works["suspects"] = partial(pipeline.suspects, labels, 20)
-        needed = ("graph", "model auto")
+        needed = ("floor", "graph", "model auto")
         chosen = [w for w in works if not only or w in needed or w.split()[-1] in only]
         return {name: seconds(name, works[name]) for name in chosen}
 
