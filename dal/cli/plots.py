@@ -49,7 +49,8 @@ def scatter_by(axes: "Axes", points: "np.ndarray", column: "pd.Series | None") -
     if column is not None and (filled := column[column.notna() & (column != "")]).size:
         numbers = pd.to_numeric(column, errors="coerce")
         if filled.nunique() > len(COLOURS) and 2 * numbers.count() > len(filled):
-            dots = axes.scatter(*points[:, :2].T, c=numbers, plotnonfinite=True, **_style(points))
+            x, y = points[:, :2].T
+            dots = axes.scatter(x, y, c=numbers, plotnonfinite=True, **_style(points))
             dots.set_cmap(dots.cmap.with_extremes(bad=OTHERS))
             axes.figure.colorbar(dots, label=one_line(column.name)[:30])
             return

@@ -86,7 +86,7 @@ def opened(options: Namespace, **reading: str | None) -> Iterator[tuple["Pipelin
     from dal.pipeline.functions import open_pipeline
 
     chosen = keywords(options, *POOL, "keep", "metadata", "invalid", *CLUSTER) | reading
-    given = {name: value for name, value in chosen.items() if value is not None}
+    given: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
     with open_pipeline(options.pool, **given) as (pipeline, pool):
         if pool.columns:
             say(f"Features come from: {listed(pool.columns, shown=20)}.")

@@ -71,7 +71,7 @@ def _search(
     halves = squared_norms(others) / 2
     tiles = spans(even_sizes(len(points), TILE_POINTS))
     for strip in strips(len(rows), tiles[0].stop // 2):
-        own = rows[strip].astype(dtype, copy=False)
+        own: np.ndarray = rows[strip].astype(dtype, copy=False)
         bounds: np.ndarray = np.full((len(own), k), np.inf, dtype)
         for tile in tiles:
             _keep_closest(own @ others[tile].T, halves[tile], tile.start, index[strip], bounds)
