@@ -2,9 +2,8 @@
 
 import re
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dal.cli.options import CLUSTER, POOL, add_cluster, add_pool, keywords, names, whole
@@ -16,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from dal.formats import Pool
+    from dal.formats.writing import Parts
     from dal.pipeline import Pipeline
 
 _RESULT = re.compile(r"component_\d+|segment")
@@ -45,16 +45,15 @@ def add_kernel(parser: ArgumentParser, kernels: str, default: str | None) -> Non
 def check_outputs(options: Namespace, *other_inputs: str | None) -> None:
     """Before the work. An output replaces a file, but never an input, nor one with labels."""
     from dal.formats import check_writable
+    from dal.formats.paths import check_not_an_input, has_content
 
-    inputs = [_resolved(path) for path in (options.pool, options.metadata, *other_inputs) if path]
-    for option in ("out", "plot"):
-        path = getattr(options, option)
-        if path is not None and any(map(_resolved(path).is_relative_to, inputs)):
-            raise DalError(f"{path} is an input of this command; choose another --{option}")
+    inputs = options.pool, options.metadata, *other_inputs
+    check_not_an_input(options.out, inputs)
     check_writable(options.out)
     if options.plot is not None:
+        check_not_an_input(options.plot, inputs, "--plot")
         check_plot(options.plot)
-    if _has_content(options.out):
+    if has_content(options.out):
         _check_no_labels(options.out, getattr(options, "label_column", None) or "label")
 
 
@@ -63,8 +62,9 @@ def check_no_annotations(
 ) -> None:
     """`--out` must hold no annotations but those in `saved`, which go by id and output."""
     from dal.formats.annotations import AnnotationTable
+    from dal.formats.paths import has_content
 
-    if not _has_content(out := options.out):
+    if not has_content(out := options.out):
         return
     copied = [*pool.kept, *(f"meta_{name}" for name in pool.kept)]
     try:
@@ -83,39 +83,49 @@ def check_no_annotations(
 @contextmanager
 def opened(options: Namespace, **reading: str | None) -> Iterator[tuple["Pipeline", "Pool"]]:
     """The pool, on the cluster if there is one. `reading` has more keywords for `open_pool`."""
+    from dal.formats.workbooks import check_fits
     from dal.pipeline.functions import open_pipeline
 
     chosen = keywords(options, *POOL, "keep", "metadata", "invalid", *CLUSTER) | reading
     given: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
     with open_pipeline(options.pool, **given) as (pipeline, pool):
+        if options.out.lower().endswith(".xlsx"):
+            check_fits(pool.rows.n_rows)
         if pool.columns:
             say(f"Features come from: {listed(pool.columns, shown=20)}.")
         yield pipeline, pool
 
 
-def ids_of(pool: "Pool", rows: Iterable[int]) -> list[Any]:
-    positions = list(map(int, rows))
-    return pool.ids.take(positions).to_pylist() if pool.ids and positions else positions
+def write_rows(results: "Parts", pool: "Pool", out: str) -> None:
+    """`results` has a row for each of the pool's. The ids go first, and the kept columns last."""
+    from dal.formats.classes import Menu
+    from dal.formats.writing import write_parts
+
+    def parts() -> Iterator["pd.DataFrame"]:
+        start = 0
+        for part in results():
+            yield _with_ids_and_kept(part, pool, slice(start, start + len(part)))
+            start += len(part)
+
+    write_parts(parts, out, Menu())
 
 
-def write_rows(table: "pd.DataFrame", pool: "Pool", out: str) -> None:
-    """`table` has a row for each of the pool's. It gets the ids first and the kept columns last."""
+def _with_ids_and_kept(table: "pd.DataFrame", pool: "Pool", rows: slice) -> "pd.DataFrame":
     import numpy as np
     import pandas as pd
     import pyarrow as pa
 
-    from dal.formats import write_table
     from dal.formats.columns import matching
     from dal.formats.metadata import shown_names
 
-    ids = np.arange(len(table)) if pool.ids is None else pool.ids.to_pandas()
+    ids = np.arange(rows.start, rows.stop) if pool.ids is None else pool.ids[rows].to_pandas()
     parts, taken = [pd.DataFrame({"id": ids}), table.reset_index(drop=True)], list(table.columns)
     for name, column in zip(shown_names(list(pool.kept)), pool.kept.values(), strict=True):
         while matching(name, taken):
             name = f"meta_{name}"
         taken.append(name)
-        parts.append(pa.table({name: column}).to_pandas(integer_object_nulls=True))
-    write_table(pd.concat(parts, axis=1), out)
+        parts.append(pa.table({name: column[rows]}).to_pandas(integer_object_nulls=True))
+    return pd.concat(parts, axis=1)
 
 
 def _check_no_labels(out: str, label_column: str) -> None:
@@ -130,11 +140,3 @@ def _check_no_labels(out: str, label_column: str) -> None:
     for column in (found for name in wanted for found in matching(name, list(table.columns))):
         if (table[column].dropna().astype("str") != "").any():
             raise DalError(f"{out} holds labels in its column {column!r}; choose another --out")
-
-
-def _has_content(path: str) -> bool:
-    return _resolved(path).is_file() and _resolved(path).stat().st_size > 0
-
-
-def _resolved(path: str) -> Path:
-    return Path(path).expanduser().resolve()

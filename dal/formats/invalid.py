@@ -1,7 +1,6 @@
 """Finds a pool's bad rows, and refuses the pool or leaves them out."""
 
 import warnings
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dal.blocks import in_this_process, spans
+from dal.blocks import spans
 from dal.errors import DalError, DalWarning, listed
 from dal.formats.ids import check_ids, missing_ids
 from dal.formats.pool import LeftOut, Pool
@@ -31,7 +30,7 @@ def checked(pool: Pool, name: object) -> Pool:
 def without_bad_rows(pool: Pool, name: object) -> Pool:
     """Of several good rows with one id, the first stays. A row without ids keeps its position."""
     causes = dict.fromkeys(_not_finite(pool)[0].tolist(), "a feature is missing or not a number")
-    ids = pa.array(np.arange(pool.rows.n_rows)) if pool.ids is None else pool.ids
+    ids = pool.all_ids
     if pool.ids is not None:
         causes |= dict.fromkeys(missing_ids(ids).tolist(), "no id")
         causes |= dict.fromkeys(_repeats(ids, list(causes)), "an earlier row has this id")
@@ -75,7 +74,7 @@ def _not_finite(pool: Pool) -> tuple[np.ndarray, list[int]]:
     """The rows, and the columns, that have such a value."""
     if pool.kind == "text":
         return np.empty(0, np.int64), []
-    with in_this_process() if pool.local else nullcontext():
+    with pool.at_source():
         faults = pool.rows.map(_dense_faults if pool.kind == "dense" else _sparse_faults).compute()
     rows = np.concatenate([r + at for (r, _), at in zip(faults, pool.rows.starts, strict=False)])
     return rows, np.unique(np.concatenate([columns for _, columns in faults])).tolist()

@@ -1,11 +1,9 @@
 """People's answers."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import repeat
 from math import nan
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -15,7 +13,7 @@ from dal.formats.cells import is_empty, spelled_if_nan
 from dal.formats.classes import spelling, to_python
 from dal.formats.columns import find_column, matching
 from dal.formats.numeric_labels import Number, as_numbers
-from dal.formats.paths import reading
+from dal.formats.paths import is_path, reading
 from dal.formats.studio_exports import NEW_LABEL, TASK_ID, annotations, is_export
 from dal.formats.tables import read_table
 
@@ -53,10 +51,10 @@ def read_answers(
     """
     if id_column == label_column:
         raise DalError(f"the column {id_column!r} cannot hold both the ids and the labels")
-    name = source if isinstance(source, str | os.PathLike) else "the table of labels"
-    if name is source:
+    name = source if is_path(source) else "the table of labels"
+    if is_path(source):
         keys = (id_column, label_column, TASK_ID, NEW_LABEL, "annotator", pool_ids or id_column)
-        source = read_table(Path(source), keys=keys, numbers=label_column if numeric else None)
+        source = read_table(source, keys=keys, numbers=label_column if numeric else None)
     if isinstance(source, pd.DataFrame):
         answers = _in_table(source, id_column, label_column, pool_ids, name)
     elif isinstance(source, pd.Series):

@@ -1,6 +1,5 @@
 """Lists of ids and of classes: one a line, a column of a table, or any iterable."""
 
-import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,7 +15,7 @@ from dal.formats.classes import harmonise, to_python
 from dal.formats.columns import matching
 from dal.formats.delimited import find_layout
 from dal.formats.labels import column_of
-from dal.formats.paths import DELIMITED, existing, reading
+from dal.formats.paths import DELIMITED, existing, is_path, reading
 from dal.formats.spreadsheets import unguarded
 from dal.formats.studio_exports import TASK_ID
 from dal.formats.tables import read_table
@@ -34,7 +33,7 @@ class Ids(NamedTuple):
 
 def read_ids(source: Any) -> Ids:
     untyped = False
-    if isinstance(source, str | os.PathLike):
+    if is_path(source):
         source, untyped = _ids_in_file(existing(source))
     elif isinstance(source, pd.DataFrame):
         source = column_of(source, "id", "the table of ids")
@@ -43,7 +42,7 @@ def read_ids(source: Any) -> Ids:
 
 def read_classes(source: Any) -> list[Any]:
     """The distinct classes, in the order given."""
-    values = _classes_in_file(source) if isinstance(source, str | os.PathLike) else source
+    values = _classes_in_file(source) if is_path(source) else source
     classes = list(dict.fromkeys(harmonise(_filled(values, "classes"))))
     if not classes:
         raise DalError("--classes names no class")

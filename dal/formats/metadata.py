@@ -1,6 +1,5 @@
 """Joins a table of metadata to a pool, and names the kept columns so that none clashes."""
 
-import os
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -14,6 +13,7 @@ from dal.errors import DalError, DalWarning
 from dal.formats.cells import as_text, from_series, plain
 from dal.formats.columns import Wanted, find_column, matching, words
 from dal.formats.ids import check_ids, typed_ids
+from dal.formats.paths import is_path
 from dal.formats.pool import Pool
 from dal.formats.tables import read_table
 
@@ -40,7 +40,7 @@ class Metadata:
     def read(cls, source: Any, wanted: Wanted) -> Self:
         """The columns that `keep` names, or all but the labels if it names none of them."""
         table, id_column, label_column = source, wanted.id_column, wanted.label_column
-        if isinstance(source, str | os.PathLike):
+        if is_path(source):
             table = read_table(source, keys=[id_column or "id"], verbatim=True)
         elif not isinstance(source, pd.DataFrame):
             raise DalError("the metadata must be a DataFrame or a file's path")
@@ -79,7 +79,7 @@ class Metadata:
         n_rows, n_given = pool.rows.n_rows, self.n_rows
         if self.ids is None and pool.ids is not None:
             raise DalError(f"{self.source} has no column of ids to match with those of the pool")
-        rows = None if self.ids is None else self._rows_for(pool)
+        rows = None if self.ids is None else pc.index_in(as_text(pool.all_ids), as_text(self.ids))
         if pool.ids is None and (rows is None or n_given - n_rows + rows.null_count > 0):
             if n_given != n_rows:
                 raise DalError(
@@ -93,10 +93,6 @@ class Metadata:
             lacking = pool.name_rows(np.flatnonzero(rows.is_null()))
             warnings.warn(f"{self.source} lacks {lacking}", DalWarning, stacklevel=2)
         return self._added(pool, rows)
-
-    def _rows_for(self, pool: Pool) -> pa.Array:
-        own = pa.array(np.arange(pool.rows.n_rows)) if pool.ids is None else pool.ids
-        return pc.index_in(as_text(own), as_text(self.ids))
 
     def _added(self, pool: Pool, rows: pa.Array) -> Pool:
         kept = dict(pool.kept)

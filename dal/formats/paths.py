@@ -4,9 +4,10 @@ import csv
 import errno
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeGuard
 from zipfile import BadZipFile
 
 import pyarrow as pa
@@ -24,6 +25,24 @@ _FAULTS = (OSError, ValueError, EOFError, csv.Error, BadZipFile, zlib.error, pa.
 
 class NoRowsError(DalError):
     """A pool that has columns and nothing in them."""
+
+
+def is_path(source: Any) -> TypeGuard[PathLike]:
+    return isinstance(source, str | os.PathLike)
+
+
+def resolved(location: PathLike) -> Path:
+    return Path(location).expanduser().resolve()
+
+
+def has_content(location: PathLike) -> bool:
+    return (path := resolved(location)).is_file() and path.stat().st_size > 0
+
+
+def check_not_an_input(out: PathLike, inputs: Iterable[Any], option: str = "--out") -> None:
+    """Nor a file within one. Inputs that are no paths are passed over."""
+    if any(resolved(out).is_relative_to(resolved(given)) for given in inputs if is_path(given)):
+        raise DalError(f"{out} is an input of this command; choose another {option}")
 
 
 def existing(location: PathLike) -> Path:

@@ -1,6 +1,7 @@
 """A pool of rows, and the shape that every pool must have."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dal.blocks import Blocks
+from dal.blocks import Blocks, in_this_process
 from dal.errors import DalError, listed
 from dal.formats.cells import as_text
 from dal.formats.classes import to_python
@@ -48,6 +49,19 @@ class Pool:
     separator: str = ""
     left_out: list[LeftOut] = field(default_factory=list)
 
+    @property
+    def all_ids(self) -> pa.Array:
+        """Its own, or else the positions."""
+        return pa.array(np.arange(self.rows.n_rows)) if self.ids is None else self.ids
+
+    def ids_of(self, positions: Iterable[int]) -> list[Any]:
+        rows = np.fromiter(positions, np.int64)
+        return rows.tolist() if self.ids is None else self.ids.take(rows).to_pylist()
+
+    def at_source(self) -> AbstractContextManager[None]:
+        """Keeps the work inside where `rows` can be computed."""
+        return in_this_process() if self.local else nullcontext()
+
     def given_labels(self, numeric: bool) -> dict[int, Any]:
         """By row, without the empty ones. Among floats, NaN is how an array leaves one empty."""
         if self.labels is None:
@@ -67,11 +81,10 @@ class Pool:
 
     def name_rows(self, positions: Sequence[int] | np.ndarray) -> str:
         """Such as "rows 3, 17" or "the row with id 'a17'", for a message."""
-        positions = np.asarray(positions, np.int64)
         plural = "s" * (len(positions) != 1)
         if self.ids is None:
-            return f"row{plural} {listed(positions)} (counting from 0)"
-        return f"the row{plural} with id{plural} {listed(self.ids.take(positions).to_pylist())}"
+            return f"row{plural} {listed(self.ids_of(positions))} (counting from 0)"
+        return f"the row{plural} with id{plural} {listed(self.ids_of(positions))}"
 
 
 def check_shape(shape: tuple[int, ...], name: object) -> None:

@@ -1,6 +1,5 @@
 """Opens a pool of any kind."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +15,7 @@ from dal.formats.anndata_pools import from_anndata, is_anndata
 from dal.formats.columns import Wanted, as_names
 from dal.formats.invalid import checked, without_bad_rows
 from dal.formats.metadata import Metadata
-from dal.formats.paths import DELIMITED, JSON_LINES, PARQUET, WORKBOOKS, existing, reading
+from dal.formats.paths import DELIMITED, JSON_LINES, PARQUET, WORKBOOKS, existing, is_path, reading
 from dal.formats.pool import Pool
 from dal.formats.sparse_pools import from_sparse
 from dal.store.scratch import scratch_folder
@@ -59,7 +58,7 @@ def open_pool(
     wanted = Wanted(*roles, invalid == "skip", labels_optional)
     beside = None if metadata is None else Metadata.read(metadata, wanted)
     wanted = beside.left_to_the_pool(wanted) if beside else wanted
-    path = existing(source) if isinstance(source, str | os.PathLike) else None
+    path = existing(source) if is_path(source) else None
     with scratch_folder() as scratch:
         with progress.stage("Reading the pool"):
             pool = (_from_path if path else _from_object)(path or source, wanted, scratch)

@@ -21,9 +21,12 @@ import pyarrow.parquet as pq
 from dal.errors import DalError
 from dal.formats.cells import as_text, from_series
 from dal.formats.classes import Menu
-from dal.formats.paths import JSON_LINES, PARQUET, PathLike
+from dal.formats.paths import JSON_LINES, PARQUET, PathLike, resolved
 from dal.formats.spreadsheets import guarded
 from dal.formats.workbooks import write_workbook
+
+# Gives a table's runs of rows, from the first, each time that it is called.
+Parts = Callable[[], Iterable[pd.DataFrame]]
 
 ROWS_AT_ONCE = 1 << 19
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -50,11 +53,15 @@ def check_writable(path: PathLike, suffixes: Sequence[str] = _SUFFIXES) -> None:
 
 def write_table(table: pd.DataFrame, path: PathLike, menu: Menu | None = None) -> None:
     """In the format that the extension names. A workbook offers `menu` in the column `label`."""
+    write_parts(parts_of(table), path, menu or Menu())
+
+
+def parts_of(table: pd.DataFrame) -> Parts:
     starts = range(0, len(table) or 1, ROWS_AT_ONCE)
-    write_parts(lambda: (table.iloc[at : at + ROWS_AT_ONCE] for at in starts), path, menu or Menu())
+    return lambda: (table.iloc[at : at + ROWS_AT_ONCE] for at in starts)
 
 
-def write_parts(parts: Callable[[], Iterable[pd.DataFrame]], path: PathLike, menu: Menu) -> None:
+def write_parts(parts: Parts, path: PathLike, menu: Menu) -> None:
     """A table of which only one run of rows need be in memory at a time."""
     check_writable(path)
     suffix = Path(path).suffix.lower()
@@ -73,7 +80,7 @@ def write_parts(parts: Callable[[], Iterable[pd.DataFrame]], path: PathLike, men
 @contextmanager
 def replacing(path: PathLike) -> Iterator[IO[bytes]]:
     """A file that appears whole or not at all."""
-    target = Path(path).expanduser().resolve()
+    target = resolved(path)
     draft = target.with_name(f".dal-{uuid4().hex}")
     try:
         with draft.open("wb") as file:
@@ -100,7 +107,7 @@ def _write_json_lines(table: pa.Table, file: IO[bytes]) -> None:
         file.write("".join(f"{encode(row)}\n" for row in batch.to_pylist()).encode())
 
 
-def _write_parquet(parts: Callable[[], Iterable[pd.DataFrame]], file: IO[bytes]) -> None:
+def _write_parquet(parts: Parts, file: IO[bytes]) -> None:
     tables = (_typed_table([part]) for part in parts())
     first = next(tables)
     with pq.ParquetWriter(file, first.schema) as writer:
@@ -114,9 +121,7 @@ def _write_parquet(parts: Callable[[], Iterable[pd.DataFrame]], file: IO[bytes])
     pq.write_table(_typed_table(parts()), _emptied(file))
 
 
-def _write_delimited(
-    parts: Callable[[], Iterable[pd.DataFrame]], file: IO[bytes], separator: str, numeric: bool
-) -> None:
+def _write_delimited(parts: Parts, file: IO[bytes], separator: str, numeric: bool) -> None:
     # Excel needs the mark to read UTF-8, and simple scripts trip over it. So only if there is any.
     for marked in (False, True):
         _emptied(file).write(codecs.BOM_UTF8 * marked)

@@ -64,7 +64,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         )
         self.eigenvalues_ = self._projection.eigenvalues
         self._n_features_out = len(self.eigenvalues_)
-        return scores
+        return scores.gather()
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "eigenvalues_")

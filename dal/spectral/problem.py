@@ -13,9 +13,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 
 from dal.blocks import Blocks, evenly_spaced
+from dal.solvers import inverse_factor
 from dal.spectral.kmeans import group_sums
 from dal.spectral.moments import Moments
 
@@ -93,4 +93,5 @@ class Problem:
         gram = scatter + mass * np.outer(mean, mean)
         # Unlike eigenvectors, Cholesky loses no digits to columns of very different lengths.
         np.fill_diagonal(gram, gram.diagonal() * (1 + 1e-13) + self.ridge)
-        return solve_triangular(cholesky(gram), np.eye(len(gram)))
+        # In C order: a worker may get it unaligned, and NumPy then multiplies by a C-ordered copy.
+        return np.ascontiguousarray(inverse_factor(gram).T)

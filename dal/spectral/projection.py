@@ -43,7 +43,7 @@ def project(
     choice: KernelChoice,
     centring: str = "mean",
     random_state: int = 0,
-) -> tuple[Projection, np.ndarray]:
+) -> tuple[Projection, Blocks]:
     """The projection, and the components of `rows`."""
     constrained = look_up("centring", centring, CENTRINGS)
     check_limit("columns", n_components)
@@ -51,17 +51,18 @@ def project(
         feature_map, sample = choice.fit(rows, scaling, random_state)
         if sample.n_rows < rows.n_rows and feature_map.landmarks is not None:
             feature_map = _narrowed(feature_map, sample, 2 * n_components + SPARE_AXES)
-    with stage("Projecting the rows", passes=3):
+    with stage("Projecting the rows", passes=4):
         features = held(rows.map(feature_map), 2 * feature_map.rank)
         moments = Moments.of(features, origin=_origin(feature_map, sample))
         values, axes = moments.axes(n_components, constrained)
         lacking = 0, n_components - len(values)
         values, axes = np.pad(values, lacking), np.pad(axes, ((0, 0), lacking))
-        scores = features.map(_scores, moments.mean, axes).gather()
+        scores = held(features.map(_scores, moments.mean, axes), 2 * n_components)
+        lowest, highest = np.split(scores.map(_extremes).gather(), 2, axis=1)
     # As in scikit-learn, each component's largest value is positive.
-    signs = np.where(scores.max(axis=0) >= -scores.min(axis=0), 1, -1)
-    scores *= signs
-    return Projection(feature_map, moments.mean, axes * signs, values), scores
+    signs = np.where(highest.max(axis=0) >= -lowest.min(axis=0), 1, -1).astype(np.int8)
+    projection = Projection(feature_map, moments.mean, axes * signs, values)
+    return projection, scores.map(np.multiply, signs)
 
 
 def _narrowed(feature_map: FeatureMap, sample: Blocks, count: int) -> FeatureMap:
@@ -77,6 +78,10 @@ def _narrowed(feature_map: FeatureMap, sample: Blocks, count: int) -> FeatureMap
 def _origin(feature_map: FeatureMap, sample: Blocks) -> np.ndarray:
     first = feature_map(sample[:1].gather()[:255])
     return np.median(first, axis=0)
+
+
+def _extremes(scores: np.ndarray) -> np.ndarray:
+    return np.append(scores.min(axis=0), scores.max(axis=0))[None]
 
 
 def _scores(features: np.ndarray, mean: np.ndarray, axes: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from distributed import Client
 from sklearn.datasets import make_blobs
 
 from dal.cli import main
-from dal.formats import read_table
+from dal.formats import read_table, writing
 from dal.spectral import KernelPCA, NormalizedCut, SemidefiniteCut
 
 PAGE = Path(__file__).parents[2] / "docs" / "spectral.md"
@@ -142,3 +142,22 @@ def test_a_cluster_gives_the_same_bits_as_threads(small_blocks, monkeypatch):
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
     with Client(n_workers=2, threads_per_worker=1, processes=False, **local):
         assert all(map(np.array_equal, results(), on_threads))
+
+
+@pytest.mark.parametrize("out", ["out.csv", "out.parquet"])
+def test_components_are_written_a_few_blocks_at_a_time(out, monkeypatch):
+    monkeypatch.setattr("dal.blocks.sizes.BLOCK_ROWS", 25)
+    monkeypatch.setattr("dal.blocks.sizes.WAVE_BYTES", 20_000)
+    monkeypatch.setattr("dal.graph.shelf.HELD_FLOATS", 0)
+    expected, lengths, write = KernelPCA().fit_transform(X), [], writing.write_parts
+
+    def watched(parts, *rest):
+        lengths.extend(map(len, parts()))
+        write(parts, *rest)
+
+    monkeypatch.setattr(writing, "write_parts", watched)
+    assert run("project", "--keep", "key", "--out", out, "--plot", "a.png") == 0
+    table = read_table(out)
+    assert lengths == [48, 48, 24]
+    assert table["id"].tolist() == table["key"].tolist() == IDS
+    assert table.filter(like="component").to_numpy(float) == pytest.approx(expected, abs=1e-6)

@@ -1,6 +1,8 @@
 """dal project"""
 
 from argparse import Namespace
+from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from dal.cli.options import add_command, keywords, whole
@@ -15,13 +17,17 @@ from dal.cli.standalone import (
     write_rows,
 )
 from dal.errors import listed
+from dal.progress import stage
 
 if TYPE_CHECKING:
-    import numpy as np
+    import pandas as pd
 
+    from dal.blocks import Blocks
     from dal.formats import Pool
 
 ROWS_DRAWN = 20_000
+# The memory that a number takes on its way into a file, with its copies and its text.
+FLOATS_PER_CELL = 32
 
 
 def register(commands: Any) -> None:
@@ -41,8 +47,6 @@ def register(commands: Any) -> None:
 
 def project(options: Namespace) -> None:
     """Write each row's coordinates on the leading components of a kernel. Needs no study."""
-    import pandas as pd
-
     from dal.kernels import check_kernel
     from dal.spectral import projection
     from dal.spectral.landmarks import KernelChoice
@@ -57,25 +61,36 @@ def project(options: Namespace) -> None:
         fitted, scores = projection.project(
             pipeline.rows, pipeline.scaling, choice=choice, **chosen
         )
-    names = [f"component_{number + 1}" for number in range(scores.shape[1])]
-    write_rows(pd.DataFrame(scores, columns=names), pool, options.out)
-    variances = [float(f"{value / len(scores):.4g}") for value in fitted.eigenvalues]
-    size = f"{counted(len(names), 'component')} of {counted(len(scores), 'row')}"
-    say(f"Wrote {size} to {options.out}. Variances: {listed(variances, shown=10)}.")
-    if options.plot:
-        _draw(scores, pool, options.text, options.plot)
-        say(f"Drew them in {options.plot}.")
+        with stage("Writing the components"):
+            write_rows(partial(_parts, scores, options.n_components), pool, options.out)
+        variances = [float(f"{value / scores.n_rows:.4g}") for value in fitted.eigenvalues]
+        size = f"{counted(options.n_components, 'component')} of {counted(scores.n_rows, 'row')}"
+        say(f"Wrote {size} to {options.out}. Variances: {listed(variances, shown=10)}.")
+        if options.plot:
+            _draw(scores, pool, options.text, options.plot)
+            say(f"Drew them in {options.plot}.")
 
 
-def _draw(scores: "np.ndarray", pool: "Pool", text: str | None, path: str) -> None:
+def _parts(scores: "Blocks", n_components: int) -> Iterator["pd.DataFrame"]:
+    import pandas as pd
+
+    from dal.blocks import waves
+
+    names = [f"component_{number + 1}" for number in range(n_components)]
+    for wave in waves(len(scores), max(scores.sizes) * (1 + n_components) * FLOATS_PER_CELL):
+        yield pd.DataFrame(scores[wave].gather(), columns=names)
+
+
+def _draw(scores: "Blocks", pool: "Pool", text: str | None, path: str) -> None:
     import numpy as np
 
     from dal.blocks import evenly_spaced
 
-    shown, groups = evenly_spaced(len(scores), ROWS_DRAWN), None
+    shown, groups = evenly_spaced(scores.n_rows, ROWS_DRAWN), None
     if name := next((name for name in pool.kept if name != text), None):
         groups = pool.kept[name].take(shown).to_pandas().map(str, na_action="ignore").rename(name)
-    flat = scores.shape[1] == 1
+    points = scores.take(shown)
+    flat = points.shape[1] == 1
     with plotting(path) as axes:
-        scatter_by(axes, np.column_stack([scores[shown], shown]), groups)
+        scatter_by(axes, np.column_stack([points, shown]), groups)
         axes.set(xlabel="component 1", ylabel="row" if flat else "component 2")

@@ -11,7 +11,6 @@ from dal.cli.standalone import (
     add_pool_and_outputs,
     check_no_annotations,
     check_outputs,
-    ids_of,
     opened,
     write_rows,
 )
@@ -52,6 +51,7 @@ def segment(options: Namespace) -> None:
     """Write each row's segment. A segment with labels has their name. Needs no study."""
     import pandas as pd
 
+    from dal.formats.writing import parts_of
     from dal.spectral.cuts import Cutter, segment_names
 
     cutter = Cutter.of(options.method, vars(options))
@@ -64,7 +64,7 @@ def segment(options: Namespace) -> None:
         cut = cutter.cut(pipeline.space, rows, classes)
         names = segment_names(known.tolist(), cut.segments.max() + 1)
         segments = pd.Series(names[cut.segments], name="segment")
-        write_rows(segments.to_frame(), pool, options.out)
+        write_rows(parts_of(segments.to_frame()), pool, options.out)
         sizes = segments.value_counts()
         size = f"{counted(len(sizes), 'segment')} of {counted(len(segments), 'row')}"
         respecting = f", respecting {counted(len(rows), 'label')}" if len(rows) else ""
@@ -104,7 +104,7 @@ def _in_file(options: Namespace, pool: "Pool") -> dict[int, Any]:
     given = [answer for answer in answers.given if answer.label is not None]
     rows = locate((answer.id for answer in given), pool.ids, pool.rows.n_rows).tolist()
     placed = (answer._replace(id=row) for answer, row in zip(given, rows, strict=True))
-    votes = one_each(placed, options.labels, lambda clashing: ids_of(pool, clashing))
+    votes = one_each(placed, options.labels, pool.ids_of)
     codes, classes = pd.factorize(pd.Series(harmonise(vote.label for vote in votes), dtype=object))
     cast = {"position": [vote.id for vote in votes], "annotator": [v.annotator for v in votes]}
     tally = Tally(pd.DataFrame(cast).assign(kind="class", value=codes))

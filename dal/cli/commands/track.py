@@ -11,7 +11,6 @@ from dal.cli.standalone import (
     add_pool_and_outputs,
     check_no_annotations,
     check_outputs,
-    ids_of,
     opened,
     write_rows,
 )
@@ -60,6 +59,7 @@ def track(options: Namespace) -> None:
     The pool's rows are the frames, in order and at equal steps of time. The column rank of the
     table says which frames to annotate next.
     """
+    from dal.formats.writing import parts_of
     from dal.graph.shelf import held
     from dal.kernels import check_positive
     from dal.learn.tracking.dynamics import STATES, as_dynamics
@@ -82,11 +82,11 @@ def track(options: Namespace) -> None:
         with stage("Tracking", passes=3):
             found, batch = posterior.track(), posterior.select(options.n)
     table = _table(outputs, annotations, found, batch)
-    write_rows(table, pool, options.out)
+    write_rows(parts_of(table), pool, options.out)
     annotated = f"{len(annotations.frames):,} annotated"
     say(f"Wrote {counted(len(table), 'frame')} ({annotated}) to {options.out}.")
     if len(batch):
-        say(f"Annotate next, in the order of the column rank: {listed(ids_of(pool, batch), 20)}.")
+        say(f"Annotate next, in the order of the column rank: {listed(pool.ids_of(batch), 20)}.")
     if options.plot:
         _draw(outputs, table.set_index(times), options.plot)
         say(f"Drew them in {options.plot}.")
@@ -117,7 +117,7 @@ def _read(options: Namespace, pool: "Pool") -> tuple[list[str], "Annotations"]:
 def _cells(
     pool: "Pool", outputs: list[str], annotations: "Annotations"
 ) -> dict[tuple[str, str], float]:
-    rows = zip(ids_of(pool, annotations.frames), annotations.values.tolist(), strict=True)
+    rows = zip(pool.ids_of(annotations.frames), annotations.values.tolist(), strict=True)
     return {
         (str(key), name): value
         for key, values in rows
