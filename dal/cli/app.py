@@ -4,6 +4,7 @@ import argparse
 import io
 import os
 import pkgutil
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -69,10 +70,22 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in pkgutil.iter_modules(commands.__path__):
         import_module(f"{commands.__name__}.{module.name}").register(choices)
-    first = arguments[0] if arguments else "--help"
+    if not arguments or arguments[0] == "help":
+        arguments = [*arguments[1:], "--help"]
+    first = arguments[0]
     if not first.startswith("-") and first not in choices.choices:
         parser.error(f"unknown command {first!r}{nearest_hint(first, choices.choices)}")
-    return parser.parse_args(arguments or [first])
+    options, extra = parser.parse_known_args(arguments)
+    if extra:
+        _refuse(extra[0], choices.choices.get(first, parser))
+    return options
+
+
+def _refuse(argument: str, command: argparse.ArgumentParser) -> NoReturn:
+    if not argument.startswith("-"):
+        command.error(f"{argument!r} is one argument too many")
+    name, known = argument.split("=")[0], re.findall(r"--[\w-]+", command.format_help())
+    command.error(f"unknown option {name}{nearest_hint(name, known)}")
 
 
 def _fail(message: str, code: int = FAILED) -> int:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from dal import progress
-from dal.errors import DalWarning
+from dal.errors import DalWarning, listed
 
 
 def one_line(text: object) -> str:
@@ -20,8 +20,18 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def tallied(counts: dict[str, int]) -> str:
+    """Those that are not zero, each after a comma."""
+    return "".join(f", {count:,} {what}" for what, count in counts.items() if count)
+
+
 def say(text: str) -> None:
     print(one_line(text))
+
+
+def say_features(columns: list[str] | None) -> None:
+    if columns:
+        say(f"Features come from: {listed(columns, shown=20)}.")
 
 
 def say_next(purpose: str, *words: object) -> None:

@@ -11,7 +11,9 @@ def say_standing(study: str, status: dict[str, Any]) -> None:
     others = f" ({', '.join(aside)})" if aside else ""
     say(f"{labelled:,} of {rows:,} rows are labelled, and {pending:,} pending{others}.")
     if pending:
-        say_next("import the labels of the pending rows", "label", study, "FILE")
+        say_next(
+            "import the pending rows' labels (or dal release frees them)", "label", study, "FILE"
+        )
     elif status["free"]:
         say_next("select a batch", "select", study, "-n", min(100, status["free"]))
     else:

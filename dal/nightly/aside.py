@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dal.nightly.inbox import ASIDE, Arrival, Stamp, stamp_of
-from dal.study.imports import Delay
+from dal.study.sifting import Delay
 
 REASON = ".reason.txt"
 _TOO_EARLY = "Each run tries it again, as its rows may yet come. First tried after commit"
@@ -94,4 +94,5 @@ def _note(path: Path) -> Path:
 def _state(path: Path, stamp: Stamp | None) -> str:
     """With its rights, as giving those may be what mends it."""
     facts = path.stat()
-    return f"{stamp}, mode {facts.st_mode:o}, owner {facts.st_uid}:{facts.st_gid}."
+    rights = f"mode {facts.st_mode:o}, owner {facts.st_uid}:{facts.st_gid}"
+    return f"It is tried again if any of this changes: {stamp}, {rights}."

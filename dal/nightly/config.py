@@ -20,7 +20,7 @@ from dal.limits import LIMITS
 from dal.nightly.keys import at_least, fill, one_of, rule
 from dal.store import Folder
 from dal.study.selection import Request
-from dal.study.snapshot import Snapshot
+from dal.study.snapshot import OWN_FOLDERS, Snapshot
 
 # No name has a colon, as it becomes part of a file's name.
 SLOTS = {"day": "%Y-%m-%d", "week": "%G-W%V", "hour": "%Y-%m-%dT%H", "minute": "%Y-%m-%dT%H%M"}
@@ -113,6 +113,8 @@ class Config:
 
 def read_config(location: str | os.PathLike[str]) -> Config:
     path = existing(location)
+    if path.is_dir():
+        raise DalError(f"{path} is a folder; give the TOML file that names study, inbox and outbox")
     with reading(path):
         table = tomllib.loads(path.read_text("utf-8-sig"))
     faults: list[str] = []
@@ -136,6 +138,8 @@ def _folder_faults(config: Config) -> Iterator[str]:
     study = [Path(config.study.path)] if config.study.is_local else []
     if any(map(Folder.at(config.inbox).holds, [*study, config.outbox])):
         yield "neither the study nor the outbox may lie in the inbox"
+    if any((config.study / own).holds(box) for own in OWN_FOLDERS for box in folders.values()):
+        yield "neither the inbox nor the outbox may lie among the study's own files"
 
 
 def _option_faults(config: Config) -> Iterator[str]:

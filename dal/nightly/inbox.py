@@ -10,8 +10,8 @@ from dal.formats.paths import DELIMITED
 
 ROWS, LABELS, ASIDE = "rows", "labels", "set-aside"
 _UNFINISHED = (".part", ".partial", ".filepart", ".crdownload", ".tmp")
-# Hidden files, the lock files of office programs, and what a file system keeps at its root.
-_IGNORED = (".", "~$", "lost+found")
+# Hidden files, the lock files of office programs, and what Windows and file systems leave about.
+_IGNORED = (".", "~$", "Thumbs.db", "desktop.ini", "lost+found")
 # A table that stops within its last cell reads as a whole one, so it waits this many times longer.
 OPEN_LINE_PATIENCE = 12
 

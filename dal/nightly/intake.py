@@ -14,7 +14,8 @@ from dal.nightly.config import Config
 from dal.nightly.inbox import LABELS, ROWS, Arrival, Stamp, look_in, stamp_of
 from dal.nightly.log import Log
 from dal.study import Study
-from dal.study.imports import Delay, import_labels
+from dal.study.imports import import_labels
+from dal.study.sifting import Delay
 
 _STRAY = f"put it in the inbox's folder {ROWS}/ or {LABELS}/, to say what it holds"
 

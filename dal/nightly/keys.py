@@ -31,12 +31,23 @@ def one_of(default: str, *others: str) -> Any:
     return rule(default, f"one of {', '.join(names)}", names.__contains__)
 
 
-def fill(kind: Any, table: dict[str, Any], base: Path, faults: list[str], prefix: str = "") -> Any:
-    """An instance of `kind`, or None once there are `faults`. Paths are relative to `base`."""
+def fill(
+    kind: Any,
+    table: dict[str, Any],
+    base: Path,
+    faults: list[str],
+    prefix: str = "",
+    top: Any = None,
+) -> Any:
+    """An instance of `kind`, or None once there are `faults`. Paths are relative to `base`.
+
+    A table within another has its name in `prefix`, and the kind of the whole file in `top`.
+    """
     known, values = {key.name: key for key in fields(kind)}, dict[str, Any]()
     for name, given in table.items():
         if name not in known:
-            faults.append(f"unknown key {prefix + name!r}{nearest_hint(name, known)}")
+            hint = _home_hint(name, top or kind) or nearest_hint(name, known)
+            faults.append(f"unknown key {prefix + name!r}{hint}")
         elif wording := _unmet(known[name], given):
             faults.append(f"{prefix}{name} must be {wording}, not {given!r}")
         elif known[name].type is Folder:
@@ -44,13 +55,23 @@ def fill(kind: Any, table: dict[str, Any], base: Path, faults: list[str], prefix
         elif _type_of(known[name]) is Path and "://" in given:
             faults.append(f"{prefix}{name} must be on a disk; only the study may be a URL")
         elif is_dataclass(known[name].type):
-            values[name] = fill(known[name].type, given, base, faults, f"{name}.")
+            values[name] = fill(known[name].type, given, base, faults, f"{name}.", kind)
         else:
             is_path = _type_of(known[name]) is Path
             values[name] = base / Path(given).expanduser() if is_path else given
     required = (name for name, key in known.items() if key.default is MISSING)
     faults += [f"the key {prefix + name!r} is missing" for name in required if name not in table]
     return None if faults else kind(**values)
+
+
+def _home_hint(name: str, top: Any) -> str:
+    homes = []
+    for key in fields(top):
+        if key.name == name:
+            homes.append("above the first [table]")
+        elif key.type is not Folder and is_dataclass(key.type):
+            homes += [f"under [{key.name}]" for inner in fields(key.type) if inner.name == name]
+    return f" (it belongs {' or '.join(homes)})" if homes else ""
 
 
 def _type_of(key: Field[Any]) -> Any:

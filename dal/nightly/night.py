@@ -54,10 +54,8 @@ class Night:
                 self.log("released", rows=freed)
         with self._step("select"):
             wanted = partial(quota.wanted, self.config)
-            self.log(
-                "decided",
-                **slots.decide(work, self.slot, batch.request(study.task), wanted)._asdict(),
-            )
+            decision = slots.decide(work, self.slot, batch.request(study.task), wanted)
+            self.log("decided", **decision._asdict())
 
     def _write_batches(self, study: Study) -> None:
         """Also that of an earlier slot whose run died, as its rows are pending."""
@@ -103,9 +101,8 @@ class Night:
     def _collect(self, study: Folder) -> None:
         outbox, horizon = Folder.at(self.config.outbox), time.time() - garbage.GRACE_SECONDS
         for name in outbox.names():
-            if re.fullmatch(r"\.dal-[0-9a-f]{32}", name) and (outbox / name).changed_before(
-                horizon
-            ):
+            is_draft = re.fullmatch(r"\.dal-[0-9a-f]{32}", name)
+            if is_draft and (outbox / name).changed_before(horizon):
                 (outbox / name).remove()
         if (removed := garbage.collect(study)) is None:
             self.log("collection_put_off", "warning", reason="another command is using the study")

@@ -12,13 +12,14 @@ import pandas as pd
 from dal.blocks import Blocks, in_this_process
 from dal.design import Strategy
 from dal.errors import DalError
+from dal.formats.paths import is_path, resolved
 from dal.learn.regression.values import standardised
 from dal.pipeline import Pipeline
 from dal.pipeline.functions import open_pipeline
 from dal.pipeline.steering import check_request
 from dal.pipeline.tasks import offered
 from dal.progress import stage
-from dal.simulate.truth import read_truth
+from dal.simulate.truth import own_truth, read_truth
 
 # Up to this size a whole replay is one task. Beyond, replays take turns and each uses all workers.
 ONE_TASK_FLOATS = 16 << 20
@@ -65,6 +66,7 @@ def replay(
     """
     offered(task, "model", model)
     strategies = USUAL_STRATEGIES[task] if strategies is None else strategies
+    strategies = [strategies] if isinstance(strategies, str) else strategies
     named = strategies if isinstance(strategies, Mapping) else {name: name for name in strategies}
     choosers = {name: check_request(1, strategy, 0, task=task) for name, strategy in named.items()}
     if not choosers or seeds < 1:
@@ -73,7 +75,14 @@ def replay(
     # The pool may hold the truth too, which must not become a feature.
     options |= {"label_column": label_column, "labels_optional": True}
     with open_pipeline(pool, task, **options) as (pipeline, source):
-        known = read_truth(truth, source, options.get("id_column"), label_column, task == "regress")
+        if truth is pool or (
+            is_path(truth) and is_path(pool) and resolved(truth) == resolved(pool)
+        ):
+            known = own_truth(source, label_column, task == "regress")
+        else:
+            known = read_truth(
+                truth, source, options.get("id_column"), label_column, task == "regress"
+            )
         plan = _Plan(known, _totals(budget, n, start, int(np.isfinite(known).sum())), start, model)
         results = _run_all([(choosers[name], seed) for name, seed in runs], pipeline, plan)
     points = [

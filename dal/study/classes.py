@@ -1,22 +1,43 @@
 """The classes of a study: declared, renamed and merged."""
 
+import os
 import warnings
 from typing import Any
 
 from dal.errors import DalError, DalWarning, listed, nearest_hint
 from dal.formats import harmonise, read_classes
+from dal.formats.cells import is_empty
 from dal.formats.classes import UndeclaredError, spelling
 from dal.formats.labels import Answer
+from dal.formats.numeric_labels import readings
 from dal.study.history import History, encode
 from dal.study.tasks import Task
 from dal.study.workspace import Workspace
+
+FEWEST_MEASUREMENTS = 5
 
 
 def declared_in(source: Any, task: Task) -> list[Any] | None:
     if source is None:
         return None
     task.need_classes("--classes")
+    if isinstance(source, str) and "," in source and not os.path.exists(source):
+        raise DalError(f"--classes takes a file with one class a line, and {source} does not exist")
     return read_classes(source)
+
+
+def warn_of_measurements(labels: list[Any]) -> None:
+    """The task is fixed at `init`, so whoever forgot it must learn so with the first labels."""
+    classes = set(labels)
+    if len(classes) < max(FEWEST_MEASUREMENTS, len(labels) / 2):
+        return
+    numbers = [list(readings(name).values()) for name in classes]
+    if all(numbers) and 2 * sum(read[0] % 1 != 0 for read in numbers) > len(numbers):
+        message = (
+            "these labels look like measurements, but each is taken as a class; "
+            "for numbers, make a study with --task regress"
+        )
+        warnings.warn(message, DalWarning, stacklevel=2)
 
 
 def declared_anew(classes: list[Any], history: History) -> list[Any]:
@@ -43,6 +64,8 @@ def with_current_names(given: list[Answer], history: History, known: list[Any]) 
 
 def rename(work: Workspace, olds: list[Any], new: Any) -> list[Any]:
     """The ids of the rows that had one of these labels."""
+    if is_empty(new):
+        raise DalError("the new name of a class cannot be empty")
     while True:
         now, segments = work.latest()
         now.history.task.need_classes("rename")
@@ -66,4 +89,5 @@ def _existing(name: Any, known: list[Any]) -> Any:
         return harmonise([name], known, closed=True)[0]
     except UndeclaredError:
         hint = nearest_hint(name, map(str, known))
-        raise DalError(f"there is no class {name!r}{hint}; there are {listed(known)}") from None
+        others = listed(known, shown=20) or "none yet"
+        raise DalError(f"there is no class {name!r}{hint}; there are {others}") from None

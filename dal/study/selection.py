@@ -12,6 +12,7 @@ from dal.blocks import uniform
 from dal.errors import DalError, DalWarning
 from dal.store.manifests import check_commits
 from dal.study import rounds, timings
+from dal.study.batches import as_batch
 from dal.study.history import History
 from dal.study.sampling import at_random
 from dal.study.segments import Segments
@@ -72,9 +73,9 @@ def select(work: Workspace, request: Request, dry_run: bool, cluster: Cluster) -
         while True:
             choice = choose(work.pipeline(segments), now.history, request, options)
             if dry_run or choice.picks.empty:
-                return rounds.as_batch(choice.picks, segments, None, now.history.task)
+                return as_batch(choice.picks, segments, None, now.history.task)
             if number := choice.record(now, {}):
-                return rounds.as_batch(choice.picks, segments, number, now.history.task)
+                return as_batch(choice.picks, segments, number, now.history.task)
             now, grown = work.latest()
             if grown is not segments:
                 segments, options = grown, options_of(request, grown)

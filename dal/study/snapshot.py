@@ -120,6 +120,8 @@ def _why_no_study(folder: Folder) -> DalError:
         return DamagedError((folder / MANIFESTS).path, "the folder is missing or empty")
     if (folder / SEGMENTS).exists():
         return DalError(f"{folder.path} is not a study yet: dal init has not finished there")
+    if folder.is_file():
+        return DalError(f"{folder.path} is a file, not a study; the study comes first")
     if folder.exists():
         return DalError(f"{folder.path} is not a study")
     return DalError(f"there is no study at {folder.path}; make one with dal init")

@@ -5,18 +5,18 @@ from typing import Any, Self, Unpack
 
 import pandas as pd
 
-from dal.blocks.cluster import connected
 from dal.errors import DalError, look_up
 from dal.store import Folder
 from dal.study import changes, rounds, selection, views
 from dal.study.appending import Appended, append
+from dal.study.batches import as_batch, issued
 from dal.study.classes import declared_in, rename
 from dal.study.creation import Recipe, check_vacant, create
 from dal.study.imports import Imported, import_labels
 from dal.study.predictions import predictions, write_predictions
 from dal.study.tasks import TASKS
 from dal.study.verifying import Verified, verify
-from dal.study.workspace import Cluster, Location, Workspace
+from dal.study.workspace import Cluster, Location, Workspace, connection
 
 
 class Study:
@@ -67,7 +67,7 @@ class Study:
         reading |= {"metadata": metadata, "label_column": label_column, "invalid": invalid}
         kind = look_up("task", task, TASKS)
         declared = declared_in(classes, kind)
-        with connected(**cluster):
+        with connection(cluster):
             create(folder, pool, Recipe(reading, encoder, metric, scale, declared, kind))
         return cls(path)
 
@@ -117,7 +117,7 @@ class Study:
     ) -> pd.DataFrame:
         """An earlier batch as it was issued; by default the latest."""
         now, segments = self.workspace.latest()
-        return self.workspace.deliver(rounds.issued(now.history, segments, round), out, format)
+        return self.workspace.deliver(issued(now.history, segments, round), out, format)
 
     def label(
         self,
@@ -173,7 +173,7 @@ class Study:
         self.check_out(out)
         with self.workspace.computing(segments, cluster):
             picks = self.workspace.pipeline(segments).suspects(now.history.labels, n)
-        return self.workspace.deliver(rounds.as_batch(picks, segments, None, now.history.task), out)
+        return self.workspace.deliver(as_batch(picks, segments, None, now.history.task), out)
 
     def release(self, ids: Any = None, *, round: int | None = None) -> list[Any]:
         """Free pending rows to be selected again: all, or those named, or those of one round."""

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from dal import progress
-from dal.blocks.cluster import check_workers_see, connected
+from dal.blocks.cluster import check_workers_see
 from dal.blocks.collection import in_parallel
 from dal.errors import DamagedError
 from dal.store import Folder, Spec
@@ -17,7 +17,7 @@ from dal.store.manifests import COPIES, MANIFESTS, file_name, numbers
 from dal.store.tables import read_part
 from dal.study.segments import RECORD
 from dal.study.snapshot import CACHE, SEGMENTS, Snapshot
-from dal.study.workspace import Cluster
+from dal.study.workspace import Cluster, connection
 
 Check = Callable[[], Any]
 
@@ -35,7 +35,7 @@ class Verified:
 
 
 def verify(folder: Folder, cluster: Cluster) -> Verified:
-    with in_use(folder / CACHE), connected(**cluster), progress.stage("Verifying"):
+    with in_use(folder / CACHE), connection(cluster), progress.stage("Verifying"):
         now = Snapshot.latest(folder)
         check_workers_see((folder / MANIFESTS).exists, f"the study {folder}")
         own, derived = [*_history(now), *_segments(now)], list(_cache(folder / CACHE))

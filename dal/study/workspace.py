@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, TypedDict
 
 import pandas as pd
@@ -30,6 +30,14 @@ class Cluster(TypedDict, total=False):
     scheduler_file: Location | None
     workers: int | None
     memory_limit: str | int | None
+
+
+def connection(cluster: Cluster) -> AbstractContextManager[Any]:
+    """`cluster` has all the keywords that a method of a study did not name, so also its typos."""
+    for name in sorted(cluster.keys() - Cluster.__annotations__.keys()):
+        hint = "; the seed is random_state" if name == "seed" else ""
+        raise TypeError(f"unexpected keyword argument {name!r}{hint}")
+    return connected(**cluster)
 
 
 class Workspace:
@@ -63,7 +71,7 @@ class Workspace:
 
     @contextmanager
     def computing(self, segments: Segments, cluster: Cluster) -> Iterator[None]:
-        with connected(**cluster):
+        with connection(cluster):
             check_workers_see((segments.folders[-1] / RECORD).exists, f"the study {self.folder}")
             with in_use(self.folder / CACHE):
                 yield

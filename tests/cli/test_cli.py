@@ -95,6 +95,46 @@ def test_tidying_labels(dal):
     assert "% at round 2" in printed
 
 
+def test_ids_may_follow_an_option(dal):
+    dal(f"exclude s {IDS[0]} {IDS[1]}")
+    assert "Brought back 2 rows" in dal(f"exclude s --undo {IDS[0]} {IDS[1]}").out
+
+
+def test_a_list_of_columns_may_be_given_in_parts(dal):
+    dal("init t pool.csv --id-column key --features a --features b --keep c --keep d")
+    study = Study.open("t")
+    assert (study.feature_names(), study.status()["kept"]) == (["a", "b"], ["c", "d"])
+
+
+def test_help_is_also_a_command(dal):
+    assert dal("help select").out == dal("select --help").out
+    assert dal("help").out == dal("").out == dal("--help").out
+
+
+def test_a_batch_that_was_not_filled_in_is_noticed(dal):
+    assert "Earlier" not in dal("select s -n 3 --strategy random --out b.csv").out
+    assert "b.csv holds no answer" in dal("label s b.csv").err
+    fill_in("b.csv", 1)
+    assert "no answer" not in dal("label s b.csv").err
+    assert "still have 2 pending rows" in dal("select s -n 5 --strategy random").out
+
+
+def test_status_names_the_declared_classes_that_have_no_label(dal):
+    Study.open("s").label({IDS[0]: "cat"}, classes=["cat", "dog", "owl"])
+    assert "without a label yet: 'dog', 'owl'." in dal("status s").out
+
+
+@pytest.mark.parametrize(
+    ("labels", "noted"),
+    [("1.5 2.25 3 0.1 7.7", True), ("1 2 3 4 5", False), ("1.5 2.5 3.5 4.5 high", False)],
+)
+def test_measurements_taken_as_classes_get_a_note(dal, labels, noted):
+    pool = small_pool().assign(size=pd.Series(labels.split()))
+    pool.to_csv("sizes.csv", index=False)
+    for line in ("label s sizes.csv", "init t sizes.csv --id-column key"):
+        assert ("--task regress" in dal(f"{line} --label-column size").err) == noted
+
+
 def test_a_dry_run_prints_the_rows_and_writes_nothing(dal):
     printed = dal("select s -n 3 --dry-run --strategy random --seed 5")
     assert sorted(os.listdir()) == ["pool.csv", "s"]
@@ -123,6 +163,16 @@ def test_a_short_batch_is_a_plain_note(dal):
         ("select s -n 0", 2, "whole number from 1"),
         ("select s -n 5 --seed -1", 2, "whole number from 0"),
         ("select s -n 5 --frobnicate", 2, "--frobnicate"),
+        ("select s -n 5 --stratgy=ted", 2, "'--strategy'?) (see dal select --help)"),
+        ("label s a.csv b.csv", 2, "'b.csv' is one argument too many"),
+        ("project s --out p.csv", 2, "s is a study"),
+        ("append s s", 2, "s is a study"),
+        ("select s -n 5 --out b.json", 1, "--format label-studio"),
+        ("init t pool.csv --classes cat,dog", 1, "one class a line"),
+        ("skip s pool.csv", 1, "goes after --ids"),
+        ("rename s cat dog", 1, "there are none yet"),
+        ("rename s cat ''", 1, "cannot be empty"),
+        ("label pool.csv s", 1, "the study comes first"),
         ("select s -n 5000000", 1, "limit"),
         ("select s -n 5 --strategy margn", 1, "did you mean 'margin'"),
         ("select s -n 5 --out pool.csv", 1, "pool"),

@@ -164,6 +164,7 @@ def test_labels_typed_into_the_predictions_are_kept_and_stop_nothing(whole_site)
         ("[predictions]\nmodel = 'harmonik'", "", ["did you mean 'harmonic'"]),
         ("[cluster]\nworkers = 2\nscheduler = 'x'", "", ["only one of"]),
         ("metrics = 'no/m.prom'", "", ["metrics needs a folder"]),
+        ("size = 5", "metrics = 'm.prom'", ["belongs under [batch]", "above the first [table]"]),
         ("what is this", "", ["line 4"]),
     ],
 )
@@ -173,6 +174,15 @@ def test_a_wrong_configuration_is_named_up_front(site, more, batch, messages):
     (line,) = site.capsys.readouterr().err.splitlines()
     assert all(message in line for message in messages)
     assert not os.listdir(site.outbox)
+
+
+def test_the_study_is_no_place_for_the_outbox_and_no_configuration(site):
+    site.config.write_text('study = "study"\ninbox = "inbox"\noutbox = "study/segments"\n')
+    assert site.call() == 2
+    assert "the study's own files" in site.capsys.readouterr().err
+    site.config = site.root / "study"
+    assert site.call() == 2
+    assert "give the TOML file" in site.capsys.readouterr().err
 
 
 def test_the_documented_configuration_has_the_defaults_and_check_changes_nothing(site):

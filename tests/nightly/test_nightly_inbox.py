@@ -101,3 +101,9 @@ def test_what_cannot_be_taken_or_moved_is_named_and_stops_nothing(site):
     assert site.run("a") == 3
     assert site.logged("file_ignored", "file") == ["rows/loop.csv", "label"]
     assert len(site.batch("a")) == 10
+
+
+def test_what_windows_leaves_in_a_folder_is_ignored(site):
+    left = [site.drop(name, "x") for name in ("labels/Thumbs.db", "desktop.ini")]
+    assert site.run("a") == 0
+    assert all(path.exists() for path in left)

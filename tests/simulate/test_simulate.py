@@ -36,6 +36,14 @@ def test_rows_without_truth_are_neither_picked_nor_scored():
     assert result.curves["accuracy"].iloc[-1] == 1
 
 
+def test_the_truth_may_call_its_ids_id_as_an_export_does():
+    keys = [f"k{row}" for row in range(60)]
+    pool = pd.DataFrame(X[:60]).add_prefix("x").assign(key=keys)
+    options = {"id_column": "key", "strategies": "random", "seeds": 1, "n": [10]}
+    by_id = replay(pool, pd.DataFrame({"id": keys, "label": Y[:60]})[::-1], **options)
+    pd.testing.assert_frame_equal(by_id.curves, replay(pool, Y[:60], **options).curves)
+
+
 def test_savings_are_read_off_the_mean_curves():
     curve = pd.Series([0.5, 0.8, 0.7, 0.9], [10, 20, 30, 40])
     assert [labels_needed(curve, goal) for goal in (0.1, 0.65, 0.85)] == pytest.approx(
@@ -84,6 +92,7 @@ def test_the_command_writes_a_table_and_a_plot_and_says_what_was_saved(files, ca
     [
         ("--truth truth.csv --out truth.csv", "an input"),
         ("--truth short.npy --out truth.csv", "holds no learning curves"),
+        ("--truth pool.csv", "no column 'label'"),
         ("--truth short.npy", "for 400 rows"),
         ("--truth truth.csv --strategies marign", "did you mean 'margin'"),
         ("--truth amounts.npy", "use --task regress"),
@@ -115,7 +124,7 @@ def test_regression_is_scored_by_the_root_mean_square_error(files, capsys):
 
 def test_a_small_table_that_holds_its_own_truth_is_neither_leaked_nor_used_up(files, capsys):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3)), columns=["a", "b", "hard"])
-    table.rename_axis("id").to_csv("alloys.csv")
+    table.to_csv("alloys.csv", index=False)
     command = "simulate alloys.csv --truth alloys.csv --label-column hard --task regress"
     assert main([*command.split(), "--seeds", "1", "-n", "20", "--strategies", "auto"]) == 0
     curves, said = pd.read_csv("learning-curves.csv"), "".join(capsys.readouterr())

@@ -119,3 +119,9 @@ def test_a_second_round_rewrites_nothing_in_the_cache(study, tmp_path):
     Study.open(study.path).select(5)
     assert before
     assert before.items() <= cached().items()
+
+
+def test_a_mistyped_keyword_is_named(study):
+    with pytest.raises(TypeError, match=r"^unexpected keyword argument 'seed'; .* random_state"):
+        study.select(3, seed=1)
+    assert study.status()["rounds"] == 0

@@ -3,8 +3,16 @@
 from argparse import Namespace
 from typing import Any
 
-from dal.cli.options import CLUSTER, add_cluster, add_command, keywords, open_study
-from dal.cli.screen import counted, say
+from dal.cli.options import (
+    CLUSTER,
+    add_cluster,
+    add_command,
+    add_invalid,
+    keywords,
+    open_study,
+    pool_path,
+)
+from dal.cli.screen import counted, say, tallied
 from dal.cli.standing import say_standing
 from dal.errors import listed
 
@@ -12,13 +20,14 @@ from dal.errors import listed
 def register(commands: Any) -> None:
     parser = add_command(commands, "append", append, "add new rows to a study")
     add = parser.add_argument
-    add("pool", metavar="POOL", help="the new rows, with the columns that the study's pool had")
-    add("--metadata", metavar="FILE", help="a table of their kept columns, matched by id")
     add(
-        "--invalid",
-        choices=["error", "skip"],
-        help="skip leaves bad rows out (default: as at init)",
+        "pool",
+        metavar="POOL",
+        type=pool_path,
+        help="the new rows, with the same columns as the old",
     )
+    add("--metadata", metavar="FILE", help="a table of their kept columns, matched by id")
+    add_invalid(parser, None)
     add_cluster(parser)
 
 
@@ -27,8 +36,7 @@ def append(options: Namespace) -> None:
     study = open_study(options)
     done = study.append(options.pool, **keywords(options, "metadata", "invalid", *CLUSTER))
     counts = {"already known": done.known, "left out": done.left_out, "labelled": done.labelled}
-    others = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
-    say(f"Read {options.pool}: {counted(len(done.new), 'new row')}{others}.")
+    say(f"Read {options.pool}: {counted(len(done.new), 'new row')}{tallied(counts)}.")
     if done.new:
         say(f"New ids: {listed(done.new)}.")
     say_standing(options.study, study.status())

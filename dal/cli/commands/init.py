@@ -3,8 +3,18 @@
 from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
-from dal.cli.options import CLUSTER, POOL, add_cluster, add_command, add_pool, keywords, names
-from dal.cli.screen import counted, one_line, say
+from dal.cli.options import (
+    CLUSTER,
+    POOL,
+    add_cluster,
+    add_command,
+    add_invalid,
+    add_kept,
+    add_pool,
+    add_task,
+    keywords,
+)
+from dal.cli.screen import counted, one_line, say, say_features
 from dal.cli.standing import say_standing
 from dal.errors import listed
 
@@ -18,22 +28,11 @@ def register(commands: Any) -> None:
     parser = add_command(commands, "init", init, "make a study from a pool of texts or vectors")
     add_pool(parser)
     add = parser.add_argument
-    add("--keep", metavar="C,...", type=names, help="columns to show in batches and predictions")
-    add("--metadata", metavar="FILE", help="a table of such columns, matched by id")
+    add_kept(parser, "columns to show in batches and predictions")
     add("--label-column", metavar="C", help="import the labels that this column already has")
-    add(
-        "--task",
-        choices=["classify", "regress"],
-        default="classify",
-        help="whether a label is a class (the default) or a number",
-    )
+    add_task(parser)
     add("--classes", metavar="FILE", help="the only classes allowed, one a line")
-    add(
-        "--invalid",
-        choices=["error", "skip"],
-        default="error",
-        help="skip leaves bad rows out and lists them",
-    )
+    add_invalid(parser)
     add_cluster(parser)
 
 
@@ -49,8 +48,7 @@ def init(options: Namespace) -> None:
     size = f"{counted(status['rows'], 'row')} of {counted(status['columns'], 'feature')}"
     scaled = ", standardised" if status["standardised"] else ""
     say(f"Made the study {options.study}: {size}{scaled}, {status['metric']} distance.")
-    if columns := study.feature_names():
-        say(f"Features come from: {listed(columns, shown=20)}.")
+    say_features(study.feature_names())
     if not study.has_ids():
         say("A row's id is its position, from 0; --id-column names a column of ids.")
     if status["kept"]:

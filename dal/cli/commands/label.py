@@ -6,7 +6,7 @@ from string import digits
 from typing import Any
 
 from dal.cli.options import add_command, keywords, open_study
-from dal.cli.screen import counted, say
+from dal.cli.screen import counted, say, tallied
 from dal.cli.standing import say_standing
 from dal.errors import listed
 
@@ -35,8 +35,7 @@ def label(options: Namespace) -> None:
         "superseded": len(done.superseded),
         "skipped": len(done.skipped),
     }
-    others = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
-    say(f"Read {options.file}: {counted(len(done.new), 'new label')}{others}.")
+    say(f"Read {options.file}: {counted(len(done.new), 'new label')}{tallied(counts)}.")
     status = study.status()
     if done.corrected:
         say(f"Corrected: {listed(done.corrected)}.")

@@ -1,6 +1,8 @@
 """dal release, dal withdraw, dal skip and dal exclude"""
 
+import os
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +26,7 @@ def register(commands: Any) -> None:
 def release(options: Namespace) -> None:
     """Free pending rows: all of them, unless ids or a round are given."""
     study = open_study(options)
-    freed = study.release(_rows(options), round=options.round)
+    freed = _change(study.release, options, round=options.round)
     say(f"Released {counted(len(freed), 'pending row')}.")
     say_standing(options.study, study.status())
 
@@ -32,7 +34,7 @@ def release(options: Namespace) -> None:
 def withdraw(options: Namespace) -> None:
     """Retract the labels or skips of some rows, which may then be selected again."""
     study = open_study(options)
-    withdrawn = study.withdraw(_rows(options))
+    withdrawn = _change(study.withdraw, options)
     say(f"Withdrew {counted(len(withdrawn), 'label')}; the history keeps the old values.")
     say_standing(options.study, study.status())
 
@@ -40,26 +42,34 @@ def withdraw(options: Namespace) -> None:
 def skip(options: Namespace) -> None:
     """Record that nobody can tell the label of some rows. They are still predicted."""
     study = open_study(options)
-    say(f"Skipped {counted(len(study.skip(_rows(options))), 'row')}; dal withdraw undoes that.")
+    skipped = _change(study.skip, options)
+    say(f"Skipped {counted(len(skipped), 'row')}; dal withdraw undoes that.")
     say_standing(options.study, study.status())
 
 
 def exclude(options: Namespace) -> None:
     """Leave some rows out of selection, training and prediction. Their labels are kept."""
     study = open_study(options)
-    changed = study.exclude(_rows(options), undo=options.undo)
+    changed = _change(study.exclude, options, undo=options.undo)
     say(f"{'Brought back' if options.undo else 'Excluded'} {counted(len(changed), 'row')}.")
     say_standing(options.study, study.status())
 
 
 def _add_rows(parser: ArgumentParser) -> None:
-    parser.add_argument("named", metavar="ID", nargs="*", default=[], help="ids of rows")
+    # With nargs="*", argparse would refuse ids that follow an option.
+    named = parser.add_argument("named", metavar="ID", nargs="+", help="ids of rows; or use --ids")
+    named.required = False
     parser.add_argument("--ids", metavar="FILE", help="a file of ids, such as a batch")
 
 
-def _rows(options: Namespace) -> Path | list[str] | None:
-    if options.ids is None:
-        return options.named or None
-    if options.named:
+def _change(method: Callable[..., list[Any]], options: Namespace, **more: Any) -> list[Any]:
+    from dal.formats.ids import UnknownIdError
+
+    if options.ids is not None and options.named:
         raise DalError("give either ids or --ids FILE, not both")
-    return Path(options.ids)
+    try:
+        return method(options.named if options.ids is None else Path(options.ids), **more)
+    except UnknownIdError as error:
+        if options.named and os.path.isfile(options.named[0]):
+            raise DalError(f"{error}; a file of ids goes after --ids") from None
+        raise

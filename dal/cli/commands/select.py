@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from dal.cli.options import CLUSTER, add_cluster, add_command, keywords, open_study, whole
 from dal.cli.screen import counted, one_line, say, say_next
+from dal.errors import DalError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,6 +45,7 @@ def select(options: Namespace) -> None:
     """Write a batch to label. Its rows stay pending until they are labelled or released."""
     from dal.study.rounds import recorded_anyway
 
+    _check_json(options)
     study, out = open_study(options), options.out
     if out is None and not options.dry_run:
         likely = _numbered(study, study.status()["rounds"] + 1, options.format)
@@ -60,13 +62,30 @@ def select(options: Namespace) -> None:
             out = _numbered(study, number, options.format)
             with recorded_anyway(number):
                 study.batch(number, out=out, format=options.format)
+        if earlier := _pending_before(study, number):
+            rows = counted(earlier, "pending row")
+            say(f"Earlier batches still have {rows}; see dal batch and dal release.")
         _say_written(table, options, out)
 
 
 def batch(options: Namespace) -> None:
     """Write the batch of an earlier round as it was issued. The study does not change."""
+    _check_json(options)
     table = open_study(options).batch(options.round, out=options.out, format=options.format)
     _say_written(table, options, options.out)
+
+
+def _check_json(options: Namespace) -> None:
+    if options.format is None and str(options.out).lower().endswith(".json"):
+        raise DalError(
+            f"cannot write {options.out}: .json needs --format label-studio, "
+            "and JSON Lines end in .jsonl"
+        )
+
+
+def _pending_before(study: "Study", number: int) -> int:
+    history = study.workspace.snapshot().history
+    return len(history.pending) - len(history.pending_of(number))
 
 
 def _numbered(study: "Study", number: int, format: str | None) -> str:

@@ -11,13 +11,14 @@ from dal.cli.options import (
     add_cluster,
     add_command,
     add_pool,
+    add_task,
     keywords,
     names,
     whole,
 )
 from dal.cli.plots import check_plot, plotting
-from dal.cli.screen import counted, say, say_next
-from dal.errors import DalError, listed
+from dal.cli.screen import counted, say, say_features, say_next
+from dal.errors import DalError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,18 +29,9 @@ def register(commands: Any) -> None:
     parser = add_command(commands, "simulate", simulate, summary, study=False)
     add = parser.add_argument
     add_pool(parser)
-    add(
-        "--truth",
-        metavar="FILE",
-        required=True,
-        help="a table of id and label, or a .npy of labels",
-    )
-    add(
-        "--task",
-        choices=["classify", "regress"],
-        default="classify",
-        help="regress scores by the root mean square error",
-    )
+    truth = "a table of id and label, a .npy of labels, or the pool itself"
+    add("--truth", metavar="FILE", required=True, help=truth)
+    add_task(parser)
     add("--label-column", metavar="C", default="label", help="in the truth's table")
     add(
         "--strategies",
@@ -71,8 +63,7 @@ def simulate(options: Namespace) -> None:
     strategies = options.strategies and [*options.strategies, "random"]
     result = replay(options.pool, options.truth, strategies=strategies, **chosen)
     curves = result.curves
-    if result.features:
-        say(f"Features come from: {listed(result.features, shown=20)}.")
+    say_features(result.features)
     write_table(curves, options.out)
     with plotting(plot) as axes:
         draw_curves(curves, axes)

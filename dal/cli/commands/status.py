@@ -8,6 +8,7 @@ from typing import Any
 from dal.cli.options import add_command, open_study
 from dal.cli.screen import counted, one_line, say
 from dal.cli.standing import say_standing
+from dal.errors import listed
 
 CLASSES_SHOWN, CHANGES_SHOWN = 20, 3
 
@@ -55,6 +56,8 @@ def _say_classes(heading: str, facts: dict[str, Any]) -> None:
         print(f"{count:>10,}  {one_line(name):<24}  found {when}, on {found['time'][:10]}")
     if len(classes) > CLASSES_SHOWN:
         print(f"{'':>10}  and {len(classes) - CLASSES_SHOWN:,} more, which --json lists")
+    if unseen := [name for name in facts["declared"] or () if name not in facts["classes"]]:
+        say(f"Declared, and without a label yet: {listed(unseen, CLASSES_SHOWN)}.")
     _say_audits("Accuracy", facts["accuracy"], facts["mean_accuracy"], facts, "{:.1%}".format)
     _say_changes([f"{c['share']:.1%} at round {c['round']}" for c in facts["changes"]])
 
@@ -69,7 +72,8 @@ def _say_audits(
 ) -> None:
     if latest is None:
         how = "label the audited batch" if facts["audits"] else "select with --audit 0.2"
-        say(f"{measure} is not measured yet; {how}.")
+        when = "" if facts["labelled"] else "once there are labels, "
+        say(f"{measure} is not measured yet; {when}{how}.")
         return
     say(f"{measure} on unlabelled rows at round {latest['rounds'][-1]}: {_estimate(latest, shown)}")
     if mean != latest:
