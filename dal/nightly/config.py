@@ -15,12 +15,12 @@ from dask.utils import parse_bytes
 
 from dal.blocks.cluster import LEAST_MEMORY
 from dal.errors import DalError, DamagedError
-from dal.formats.paths import existing, reading
+from dal.formats.paths import PathLike, existing, reading
 from dal.limits import LIMITS
 from dal.nightly.keys import at_least, fill, one_of, rule
 from dal.store import Folder
 from dal.study.selection import Request
-from dal.study.snapshot import OWN_FOLDERS, Snapshot
+from dal.study.snapshot import Snapshot, is_within
 
 # No name has a colon, as it becomes part of a file's name.
 SLOTS = {"day": "%Y-%m-%d", "week": "%G-W%V", "hour": "%Y-%m-%dT%H", "minute": "%Y-%m-%dT%H%M"}
@@ -111,7 +111,7 @@ class Config:
     cluster: Cluster = Cluster()
 
 
-def read_config(location: str | os.PathLike[str]) -> Config:
+def read_config(location: PathLike) -> Config:
     path = existing(location)
     if path.is_dir():
         raise DalError(f"{path} is a folder; give the TOML file that names study, inbox and outbox")
@@ -138,7 +138,7 @@ def _folder_faults(config: Config) -> Iterator[str]:
     study = [Path(config.study.path)] if config.study.is_local else []
     if any(map(Folder.at(config.inbox).holds, [*study, config.outbox])):
         yield "neither the study nor the outbox may lie in the inbox"
-    if any((config.study / own).holds(box) for own in OWN_FOLDERS for box in folders.values()):
+    if any(is_within(config.study, box) for box in folders.values()):
         yield "neither the inbox nor the outbox may lie among the study's own files"
 
 

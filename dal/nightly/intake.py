@@ -28,7 +28,7 @@ class Taken:
 
 
 @dataclass(frozen=True)
-class Intake:
+class Reader:
     study: Study
     config: Config
     log: Log

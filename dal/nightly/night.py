@@ -10,7 +10,7 @@ from pathlib import Path
 
 from dal.nightly import aside, quota
 from dal.nightly.config import Config
-from dal.nightly.intake import Intake, Taken
+from dal.nightly.intake import Reader, Taken
 from dal.nightly.log import Log
 from dal.store import Folder
 from dal.store.manifests import check_commits
@@ -49,7 +49,7 @@ class Night:
     def _select(self, study: Study) -> None:
         work, batch = study.workspace, self.config.batch
         with self._step("intake"):
-            Intake(study, self.config, self.log, self.taken).run()
+            Reader(study, self.config, self.log, self.taken).run()
             if freed := slots.release_overdue(work, timedelta(batch.release_after_days), self.slot):
                 self.log("released", rows=freed)
         with self._step("select"):

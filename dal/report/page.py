@@ -9,21 +9,22 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from dal import __version__
 from dal.errors import DalError
 from dal.formats.numeric_labels import figure
+from dal.formats.paths import PathLike, resolved
 from dal.formats.writing import check_writable, replacing
 from dal.pipeline import check_prediction
 from dal.report import charts, figures
 from dal.report.findings import Findings, examine
 from dal.study import Study, views
 from dal.study.snapshot import Snapshot
-from dal.study.workspace import Cluster, Location
+from dal.study.workspace import Cluster
 
 # The start of every report, by which an earlier one is told from any other file.
 OPENING = b'<!doctype html>\n<html lang="en" data-generator="dal report">\n'
 
 
 def write_report(
-    study: Study | Location,
-    out: Location,
+    study: Study | PathLike,
+    out: PathLike,
     *,
     model: str = "auto",
     open_set: str = "auto",
@@ -47,11 +48,10 @@ def write_report(
         file.write(OPENING + page.encode(errors="replace"))
 
 
-def _check_out(out: Location, now: Snapshot) -> None:
+def _check_out(out: PathLike, now: Snapshot) -> None:
     check_writable(out, (".html", ".htm"))
-    target = Path(out).expanduser().resolve()
-    if now.owns(target):
-        raise DalError(f"{out} lies among the study's own files; choose another --out")
+    now.check_outside(out)
+    target = resolved(out)
     if target.exists() and not (target.is_file() and _is_report_or_empty(target)):
         raise DalError(f"{out} exists and is not a report; move it away or choose another --out")
 

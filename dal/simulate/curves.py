@@ -22,16 +22,16 @@ def labels_needed(curve: pd.Series, accuracy: float) -> float:
     return float(np.interp(accuracy, values[around], labels[around]))
 
 
-def savings(curves: pd.DataFrame, baseline: str = "random") -> pd.DataFrame:
-    """By strategy: its final score, the labels that it needs for the baseline's, and the saving.
+def savings(curves: pd.DataFrame) -> pd.DataFrame:
+    """By strategy: its final score, the labels that it needs for that of `random`, and the saving.
 
-    Curves are first averaged over the seeds. The saving is the baseline's labels over its own.
+    Curves are first averaged over the seeds. The saving is the labels of `random` over its own.
     """
     measure, sign = ("rmse", -1) if "rmse" in curves else ("accuracy", 1)
     means = curves.pivot_table(measure, "labels", "strategy", sort=False)
-    needed = (sign * means).apply(labels_needed, accuracy=sign * means[baseline].iloc[-1])
+    needed = (sign * means).apply(labels_needed, accuracy=sign * means["random"].iloc[-1])
     return pd.DataFrame(
-        {measure: means.iloc[-1], "labels_needed": needed, "saving": needed[baseline] / needed}
+        {measure: means.iloc[-1], "labels_needed": needed, "saving": needed["random"] / needed}
     )
 
 

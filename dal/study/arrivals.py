@@ -6,14 +6,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from dal.errors import DalError, DalWarning, listed
 from dal.formats import Pool, open_pool
 from dal.formats.columns import as_names, matching
-from dal.formats.paths import NoRowsError
-from dal.study.outputs import is_path
+from dal.formats.paths import NoRowsError, is_path
 from dal.study.segments import Segments
 
 
@@ -58,7 +56,7 @@ def arriving(source: Any, segments: Segments, metadata: Any, invalid: str | None
             message = f"{name} has no column {label!r}, so its rows come without labels"
             warnings.warn(message, DalWarning, stacklevel=2)
         kept = {column: pool.kept[_kept_as(column, pool, name)] for column in first["kept"]}
-        ids = pa.array(np.arange(pool.rows.n_rows)) if pool.ids is None else pool.ids
+        ids = pool.all_ids
         ids = _in_type_of(segments.ids, ids, name) if first["own_ids"] else ids
         yield replace(pool, ids=ids, kept=kept)
 

@@ -54,7 +54,7 @@ def _unsigned(rows: np.ndarray) -> list[Answer]:
     return [Answer(row, None) for row in rows.tolist()]
 
 
-def _apply(work: Workspace, action: str, ids: Any, plan: Plan, others: str) -> list[Any]:
+def _apply(work: Workspace, action: str, ids: Any, plan: Plan, unaffected: str) -> list[Any]:
     now, segments = work.latest()
     named = positions_of(ids, segments, now.history)
     if named is None:
@@ -65,6 +65,6 @@ def _apply(work: Workspace, action: str, ids: Any, plan: Plan, others: str) -> l
         if not len(rows) or now.commit(action, records):
             break
     if len(rest := np.setdiff1d(named, rows)):
-        message = f"rows {others} are left as they are: {listed(segments.list_ids(rest))}"
+        message = f"rows {unaffected} are left as they are: {listed(segments.list_ids(rest))}"
         warnings.warn(message, DalWarning, stacklevel=4)
     return segments.list_ids(rows)

@@ -1,14 +1,11 @@
 """Makes a study: copies the pool into a first segment, and publishes the first manifest."""
 
-import re
-from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 from uuid import uuid4
 
 from dal import progress
-from dal.blocks import in_this_process
 from dal.blocks.cluster import check_workers_see
 from dal.errors import DalError
 from dal.formats import Pool, open_pool
@@ -21,7 +18,7 @@ from dal.study.history import History
 from dal.study.imports import own_labels
 from dal.study.outputs import describe_source
 from dal.study.segments import write_segment
-from dal.study.snapshot import SEGMENTS, Snapshot, as_table
+from dal.study.snapshot import SEGMENTS, Snapshot, as_table, stored_segments
 from dal.study.tasks import Task
 
 
@@ -63,9 +60,7 @@ def create(folder: Folder, source: Any, recipe: Recipe) -> None:
         if latest_number(folder) is not None:
             check_vacant(folder)  # a rival won, and cleared this attempt away
         raise
-    attempts = [
-        other for other in (folder / SEGMENTS).names() if re.fullmatch("[0-9a-f]{32}", other)
-    ]
+    attempts = stored_segments(folder)
     sources = filter(None, map(describe_source, (source, recipe.reading["metadata"])))
     entry = {"name": name, "rows": int(pool.rows.n_rows), "sources": list(sources)}
     entries = {"pool": facts, "segments": [entry], "classes": recipe.classes}
@@ -94,7 +89,7 @@ def _write_first(
 
     with (
         featurised(given, recipe.encoder, recipe.scale) as (pool, featuriser),
-        in_this_process() if pool.local else nullcontext(),
+        pool.at_source(),
     ):
         rows, scaling = prepare(pool, recipe.metric, scale_for(given, pool, recipe.scale))
         with progress.stage("Storing the rows"):

@@ -8,7 +8,7 @@ from dal.store import Folder
 from dal.store.disk import DRAFT
 from dal.store.locks import if_unused
 from dal.store.manifests import COPIES, GRACE_SECONDS, MANIFESTS, file_name, numbers
-from dal.study.snapshot import CACHE, HISTORY, SEGMENTS, Snapshot
+from dal.study.snapshot import CACHE, HISTORY, SEGMENTS, Snapshot, stored_segments
 
 
 def collect(folder: Folder) -> int | None:
@@ -29,9 +29,7 @@ def collect(folder: Folder) -> int | None:
 def _unnamed(now: Snapshot, horizon: float) -> Iterator[Folder]:
     """Only what has the shape of dal's own names."""
     folder, segments = now.folder, {segment["name"] for segment in now.manifest["segments"]}
-    for name in set((folder / SEGMENTS).names()) - segments:
-        if re.fullmatch("[0-9a-f]{32}", name):
-            yield folder / SEGMENTS / name
+    yield from (folder / SEGMENTS / name for name in set(stored_segments(folder)) - segments)
     for own in (MANIFESTS, COPIES):
         yield from (folder / own / n for n in (folder / own).names() if n.startswith(DRAFT))
     wanted = _parts_named_since(now, horizon)

@@ -15,6 +15,7 @@ from dal.formats import check_writable, locate, read_table
 from dal.formats.cells import is_empty
 from dal.formats.columns import matching
 from dal.formats.labels import column_of, id_heading
+from dal.formats.paths import check_not_an_input, has_content, is_path, resolved
 from dal.formats.studio_exports import TASK_ID
 from dal.formats.studio_tasks import check_tasks_writable
 from dal.store import StoreError
@@ -28,15 +29,11 @@ class HoldsLabelsError(DalError):
     """Replacing the file could lose what somebody typed into it."""
 
 
-def is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
-
-
 def describe_source(source: Any) -> dict[str, Any] | None:
     """Enough to know a pool's file again, after it is edited or after it is moved."""
     if not is_path(source):
         return None
-    path = _resolved(source)
+    path = resolved(source)
     return {"path": str(path), "fingerprint": _fingerprint(path)}
 
 
@@ -48,7 +45,7 @@ def check_out(
         return
     if "://" in os.fspath(out):
         raise DalError("--out must be on a disk; only the study may be a URL")
-    target = _resolved(out)
+    target = resolved(out)
     fingerprint = _fingerprint(target)
     for source in (source for segment in now.manifest["segments"] for source in segment["sources"]):
         moved = fingerprint and fingerprint == source["fingerprint"]
@@ -56,19 +53,17 @@ def check_out(
             raise DalError(
                 f"{out} is the study's pool or metadata, or part of it; choose another --out"
             )
-    if any(target.is_relative_to(_resolved(given)) for given in filter(is_path, inputs)):
-        raise DalError(f"{out} is an input of this command; choose another --out")
-    if now.owns(target):
-        raise DalError(f"{out} lies among the study's own files; choose another --out")
+    check_not_an_input(out, inputs)
+    now.check_outside(out)
     check_format(out)
-    if target.is_file() and target.stat().st_size and not _is_last_predictions(target, now):
+    if has_content(out) and not _is_last_predictions(target, now):
         _check_labels_are_known(out, now, ids)
 
 
 def remember_predictions(out: Any, now: Snapshot) -> None:
     """Replacing an untouched file of a million predictions then needs no parsing of it."""
     with suppress(OSError):
-        (now.folder / CACHE).put(_digest_name(_resolved(out)), _digest(_resolved(out)))
+        (now.folder / CACHE).put(_digest_name(resolved(out)), _digest(resolved(out)))
 
 
 def _is_last_predictions(target: Path, now: Snapshot) -> bool:
@@ -123,10 +118,6 @@ def _labels_lacking(out: Any, now: Snapshot, ids: pa.Array | None) -> list[Any]:
             if not is_empty(label) and not now.history.task.is_among(label, past[position]):
                 lacking.append(key)
     return lacking
-
-
-def _resolved(location: Any) -> Path:
-    return Path(location).expanduser().resolve()
 
 
 def _fingerprint(path: Path) -> str | None:

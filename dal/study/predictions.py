@@ -9,19 +9,20 @@ import pandas as pd
 
 from dal.blocks import even_sizes, spans
 from dal.errors import DalError
+from dal.formats.paths import PathLike
 from dal.formats.workbooks import check_fits
 from dal.formats.writing import ROWS_AT_ONCE, write_parts
 from dal.study.outputs import remember_predictions
 from dal.study.segments import Segments
 from dal.study.snapshot import Snapshot
-from dal.study.workspace import Cluster, Location, Workspace
+from dal.study.workspace import Cluster, Workspace
 
 # The model, the open-set method and the rate of false alarms.
 Options = tuple[str, str, float]
 
 
 def predictions(
-    work: Workspace, options: Options, out: Location | None, cluster: Cluster
+    work: Workspace, options: Options, out: PathLike | None, cluster: Cluster
 ) -> pd.DataFrame:
     with _predicting(work, options, out, cluster) as predictor:
         table = predictor.table(slice(0, predictor.now.n_rows))
@@ -32,7 +33,7 @@ def predictions(
 
 
 def write_predictions(
-    work: Workspace, options: Options, out: Location, cluster: Cluster
+    work: Workspace, options: Options, out: PathLike, cluster: Cluster
 ) -> dict[str, int]:
     novel: dict[int, int] = {}
 
@@ -71,7 +72,7 @@ class _Predictor:
 
 @contextmanager
 def _predicting(
-    work: Workspace, options: Options, out: Location | None, cluster: Cluster
+    work: Workspace, options: Options, out: PathLike | None, cluster: Cluster
 ) -> Iterator[_Predictor]:
     from dal.pipeline import check_prediction
 

@@ -1,5 +1,6 @@
 """A study as of one manifest, and the commit that leads to the next."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -11,6 +12,7 @@ import pyarrow as pa
 from dal import __version__
 from dal.errors import DalError, DamagedError
 from dal.formats.classes import Menu
+from dal.formats.paths import PathLike, resolved
 from dal.store import Folder
 from dal.store.manifests import (
     COPIES,
@@ -71,8 +73,9 @@ class Snapshot:
         classes = declared or sorted(self.history.classes, key=str)
         return Menu(classes, declared is not None, self.history.task.numeric)
 
-    def owns(self, file: Path) -> bool:
-        return any((self.folder / own).holds(file) for own in OWN_FOLDERS)
+    def check_outside(self, out: PathLike) -> None:
+        if is_within(self.folder, resolved(out)):
+            raise DalError(f"{out} lies among the study's own files; choose another --out")
 
     def commit(self, action: str, records: Records, **entries: Any) -> bool:
         """Add records and replace entries of the manifest, all or nothing.
@@ -101,6 +104,16 @@ class Snapshot:
     def _discard(self, logs: dict[str, list[Part]]) -> None:
         for parts in logs.values():
             (self.folder / parts[-1]["file"]).remove()
+
+
+def is_within(study: Folder, place: Path) -> bool:
+    """Whether it lies among the study's own files. Others may lie beside those."""
+    return any((study / own).holds(place) for own in OWN_FOLDERS)
+
+
+def stored_segments(study: Folder) -> list[str]:
+    """The names of all that were begun, whether or not a manifest names them."""
+    return [name for name in (study / SEGMENTS).names() if re.fullmatch("[0-9a-f]{32}", name)]
 
 
 def as_table(log: str, columns: dict[str, Any], commit: int, time: datetime) -> pa.Table:

@@ -9,10 +9,9 @@ from dal.errors import listed
 from dal.formats import read_ids, read_table
 from dal.formats.columns import find_column, is_row_number, matching
 from dal.formats.lists import Ids
-from dal.formats.paths import existing, reading
+from dal.formats.paths import existing, is_path, reading
 from dal.study.history import History
 from dal.study.matching import rows_named
-from dal.study.outputs import is_path
 from dal.study.segments import Segments
 
 

@@ -6,6 +6,7 @@ from typing import Any, Self, Unpack
 import pandas as pd
 
 from dal.errors import DalError, look_up
+from dal.formats.paths import PathLike
 from dal.store import Folder
 from dal.study import changes, rounds, selection, views
 from dal.study.appending import Appended, append
@@ -16,7 +17,7 @@ from dal.study.imports import Imported, import_labels
 from dal.study.predictions import predictions, write_predictions
 from dal.study.tasks import TASKS
 from dal.study.verifying import Verified, verify
-from dal.study.workspace import Cluster, Location, Workspace, connection
+from dal.study.workspace import Cluster, Workspace, connection
 
 
 class Study:
@@ -25,7 +26,7 @@ class Study:
     Every call starts from the latest commit, whoever made it, and every change is all-or-nothing.
     """
 
-    def __init__(self, path: Location) -> None:
+    def __init__(self, path: PathLike) -> None:
         self.workspace = Workspace(Folder.at(path))
         self.task: str = self.workspace.snapshot().manifest["task"]
 
@@ -37,13 +38,13 @@ class Study:
         return self.workspace.folder.path
 
     @classmethod
-    def open(cls, path: Location) -> Self:
+    def open(cls, path: PathLike) -> Self:
         return cls(path)
 
     @classmethod
     def create(
         cls,
-        path: Location,
+        path: PathLike,
         pool: Any,
         *,
         id_column: str | None = None,
@@ -88,7 +89,7 @@ class Study:
         *,
         strategy: Any = "auto",
         random_state: int = 0,
-        out: Location | None = None,
+        out: PathLike | None = None,
         format: str | None = None,
         dry_run: bool = False,
         audit: float = 0,
@@ -113,7 +114,7 @@ class Study:
             return self.workspace.deliver(batch, out, format)
 
     def batch(
-        self, round: int | None = None, *, out: Location | None = None, format: str | None = None
+        self, round: int | None = None, *, out: PathLike | None = None, format: str | None = None
     ) -> pd.DataFrame:
         """An earlier batch as it was issued; by default the latest."""
         now, segments = self.workspace.latest()
@@ -147,7 +148,7 @@ class Study:
         model: str = "auto",
         open_set: str = "auto",
         false_alarm_rate: float = 0.01,
-        out: Location | None = None,
+        out: PathLike | None = None,
         **cluster: Unpack[Cluster],
     ) -> pd.DataFrame:
         """For every row in pool order: its id, its label if it has one, and the prediction."""
@@ -155,7 +156,7 @@ class Study:
 
     def write_predictions(
         self,
-        out: Location,
+        out: PathLike,
         *,
         model: str = "auto",
         open_set: str = "auto",
@@ -166,7 +167,7 @@ class Study:
         return write_predictions(self.workspace, (model, open_set, false_alarm_rate), out, cluster)
 
     def suspects(
-        self, n: int = 100, *, out: Location | None = None, **cluster: Unpack[Cluster]
+        self, n: int = 100, *, out: PathLike | None = None, **cluster: Unpack[Cluster]
     ) -> pd.DataFrame:
         """The labels that the rest of the data contradicts most, as a batch to label again."""
         now, segments = self.workspace.latest()
@@ -206,7 +207,7 @@ class Study:
     def export(
         self,
         *,
-        out: Location | None = None,
+        out: PathLike | None = None,
         history: bool = False,
         disagreements: bool = False,
         left_out: bool = False,
@@ -238,6 +239,6 @@ class Study:
         """If the pool had none, a row's id is its position."""
         return self.workspace.latest()[1].reading["own_ids"]
 
-    def check_out(self, out: Location | None, *inputs: Any, format: str | None = None) -> None:
+    def check_out(self, out: PathLike | None, *inputs: Any, format: str | None = None) -> None:
         """Refuse a file that cannot be written, or whose replacement would lose something."""
         self.workspace.check_out(out, *inputs, format=format)

@@ -1,6 +1,5 @@
 """What every call on a study needs: its latest state, its pipeline, and a safe way to write out."""
 
-import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -10,6 +9,7 @@ import pandas as pd
 from dal.blocks import current_client
 from dal.blocks.cluster import check_workers_see, connected
 from dal.formats import write_table
+from dal.formats.paths import PathLike
 from dal.formats.studio_tasks import write_tasks
 from dal.store import Folder
 from dal.store.locks import in_use
@@ -20,14 +20,12 @@ from dal.study.snapshot import CACHE, Snapshot
 if TYPE_CHECKING:
     from dal.pipeline import Pipeline
 
-Location = str | os.PathLike[str]
-
 
 class Cluster(TypedDict, total=False):
     """Where to compute. With none of these: on the current Dask client, or else on threads."""
 
     scheduler: str | None
-    scheduler_file: Location | None
+    scheduler_file: PathLike | None
     workers: int | None
     memory_limit: str | int | None
 
@@ -76,12 +74,12 @@ class Workspace:
             with in_use(self.folder / CACHE):
                 yield
 
-    def check_out(self, out: Location | None, *inputs: Any, format: str | None = None) -> None:
+    def check_out(self, out: PathLike | None, *inputs: Any, format: str | None = None) -> None:
         now, segments = self.latest()
         check_out(out, format, inputs, now, segments.ids)
 
     def deliver(
-        self, table: pd.DataFrame, out: Location | None, format: str | None = None
+        self, table: pd.DataFrame, out: PathLike | None, format: str | None = None
     ) -> pd.DataFrame:
         self.check_out(out, format=format)  # somebody may have saved labels there in the meantime
         if out is not None:

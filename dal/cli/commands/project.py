@@ -6,16 +6,11 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from dal.cli.options import add_command, keywords, whole
+from dal.cli.overwriting import check_no_annotations, check_outputs
 from dal.cli.plots import plotting, scatter_by
+from dal.cli.results import write_rows
 from dal.cli.screen import counted, say
-from dal.cli.standalone import (
-    add_kernel,
-    add_pool_and_outputs,
-    check_no_annotations,
-    check_outputs,
-    opened,
-    write_rows,
-)
+from dal.cli.standalone import add_kernel, add_pool_and_outputs, opened
 from dal.errors import listed
 from dal.progress import stage
 

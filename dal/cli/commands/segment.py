@@ -4,16 +4,11 @@ from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
 from dal.cli.options import add_command, whole
+from dal.cli.overwriting import check_no_annotations, check_outputs
 from dal.cli.plots import plotting, scatter
+from dal.cli.results import write_rows
 from dal.cli.screen import counted, note, say
-from dal.cli.standalone import (
-    add_kernel,
-    add_pool_and_outputs,
-    check_no_annotations,
-    check_outputs,
-    opened,
-    write_rows,
-)
+from dal.cli.standalone import add_kernel, add_pool_and_outputs, opened
 from dal.errors import listed
 
 if TYPE_CHECKING:

@@ -92,17 +92,12 @@ def _init_options(options: Namespace) -> list[str]:
 
 def _check_out(out: str, *inputs: str) -> None:
     from dal.formats import check_writable, read_table
+    from dal.formats.paths import check_not_an_input, has_content
 
     check_writable(out)
-    target = Path(out).expanduser().resolve()
-    if any(target.is_relative_to(Path(given).expanduser().resolve()) for given in inputs):
-        raise DalError(f"{out} is an input of this command; choose another --out")
+    check_not_an_input(out, inputs)
     # With no study to compare it with, any other table may be somebody's only copy of labels.
-    if (
-        target.is_file()
-        and target.stat().st_size
-        and "strategy" not in read_table(out, keys=["strategy"])
-    ):
+    if has_content(out) and "strategy" not in read_table(out, keys=["strategy"]):
         raise DalError(f"{out} exists and holds no learning curves; choose another --out")
 
 

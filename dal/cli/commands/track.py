@@ -5,15 +5,11 @@ from math import isnan
 from typing import TYPE_CHECKING, Any
 
 from dal.cli.options import add_command, names, whole
+from dal.cli.overwriting import check_no_annotations, check_outputs
 from dal.cli.plots import plotting
+from dal.cli.results import write_rows
 from dal.cli.screen import counted, note, say
-from dal.cli.standalone import (
-    add_pool_and_outputs,
-    check_no_annotations,
-    check_outputs,
-    opened,
-    write_rows,
-)
+from dal.cli.standalone import add_pool_and_outputs, opened
 from dal.errors import DalError, listed
 from dal.progress import stage
 
