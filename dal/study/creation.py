@@ -10,6 +10,7 @@ from dal.blocks.cluster import check_workers_see
 from dal.errors import DalError
 from dal.formats import Pool, open_pool
 from dal.formats.metadata import shown_names
+from dal.formats.paths import is_path, resolved
 from dal.store import Folder, write_arrays
 from dal.store.manifests import MANIFESTS, check_commits, latest_number
 from dal.store.tables import Part, write_part
@@ -44,6 +45,12 @@ def check_vacant(folder: Folder) -> None:
 
 
 def create(folder: Folder, source: Any, recipe: Recipe) -> None:
+    if (
+        is_path(source)
+        and folder.is_local
+        and resolved(folder.path).is_relative_to(resolved(source))
+    ):
+        raise DalError(f"the study would lie inside its pool, {source}; give it a place outside")
     name = uuid4().hex
     segment, existed = folder / SEGMENTS / name, folder.exists()
     check_commits(folder)

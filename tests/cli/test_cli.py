@@ -106,6 +106,13 @@ def test_a_list_of_columns_may_be_given_in_parts(dal):
     assert (study.feature_names(), study.status()["kept"]) == (["a", "b"], ["c", "d"])
 
 
+def test_tasks_with_nothing_to_show_get_a_note(dal):
+    dal("init t pool.csv --id-column key --keep d")
+    for study, noted in (("s", True), ("t", False)):
+        printed = dal(f"select {study} -n 3 --strategy random --format label-studio")
+        assert ("only their ids" in printed.err) == noted
+
+
 def test_help_is_also_a_command(dal):
     assert dal("help select").out == dal("select --help").out
     assert dal("help").out == dal("").out == dal("--help").out
@@ -120,7 +127,10 @@ def test_a_batch_that_was_not_filled_in_is_noticed(dal):
 
 
 def test_status_names_the_declared_classes_that_have_no_label(dal):
-    Study.open("s").label({IDS[0]: "cat"}, classes=["cat", "dog", "owl"])
+    Path("classes.txt").write_text("cat\ndog\nowl\n")
+    assert "Declared the classes 'cat', 'dog', 'owl'" in dal("label s --classes classes.txt").out
+    Path("l.csv").write_text(f"id,label\n{IDS[0]},cat\n")
+    dal("label s --annotator x l.csv")
     assert "without a label yet: 'dog', 'owl'." in dal("status s").out
 
 
@@ -169,6 +179,8 @@ def test_a_short_batch_is_a_plain_note(dal):
         ("append s s", 2, "s is a study"),
         ("select s -n 5 --out b.json", 1, "--format label-studio"),
         ("init t pool.csv --classes cat,dog", 1, "one class a line"),
+        ("label s", 1, "dal label STUDY FILE"),
+        ("init t .", 1, "inside its pool"),
         ("skip s pool.csv", 1, "goes after --ids"),
         ("rename s cat dog", 1, "there are none yet"),
         ("rename s cat ''", 1, "cannot be empty"),

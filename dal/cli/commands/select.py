@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dal.cli.options import CLUSTER, add_cluster, add_command, keywords, open_study, whole
-from dal.cli.screen import counted, one_line, say, say_next
+from dal.cli.screen import counted, note, one_line, say, say_next
 from dal.errors import DalError
 
 if TYPE_CHECKING:
@@ -97,6 +97,8 @@ def _say_written(table: "pd.DataFrame", options: Namespace, out: str) -> None:
 
     say(f"Wrote the {counted(len(table), 'row')} of round {table.attrs['round']} to {out}.")
     if options.format:
+        if table.columns[-1] == "reason":
+            note("the tasks show only their ids; --keep and --metadata of dal init add the items")
         say(f"In Label Studio, paste {config_path(out)} as the labelling interface.")
         say_next(
             f"import {out} there, export the annotations and run", "label", options.study, "FILE"

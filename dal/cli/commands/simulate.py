@@ -76,9 +76,11 @@ def simulate(options: Namespace) -> None:
 
 def _init_options(options: Namespace) -> list[str]:
     """Those that make a study read the pool as the simulation did."""
+    from dal.formats.paths import resolved
+
     usual = {"task": "classify", "metric": "euclidean", "scale": "auto"}
     given = keywords(options, *POOL, "task")
-    if options.truth == options.pool:
+    if resolved(options.truth) == resolved(options.pool):
         given["label_column"] = options.label_column
     words = []
     for name, value in given.items():
