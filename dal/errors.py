@@ -42,11 +42,13 @@ def listed(items: Collection[object], shown: int = 5) -> str:
 
 
 def nearest_hint(name: object, known: Iterable[str]) -> str:
+    """Such as " (did you mean 'rbf'?)", or nothing if no known name is close."""
     close = get_close_matches(str(name), list(known), n=1)
     return f" (did you mean {close[0]!r}?)" if close else ""
 
 
 def look_up(kind: str, name: str, known: Mapping[str, T]) -> T:
+    """`known[name]`, or an error that lists the names of this `kind`."""
     if name not in known:
         hint = nearest_hint(name, known)
         raise DalError(f"unknown {kind} {name!r}{hint}; choose from {', '.join(known)}")

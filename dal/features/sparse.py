@@ -9,7 +9,8 @@ from scipy import sparse
 
 from dal.blocks import Blocks, one_blas_thread
 from dal.errors import DalError
-from dal.features.projection import DIMENSIONS, Columns, leading_axes, sketch, unit_sparse_rows
+from dal.features.columns import Columns
+from dal.features.projection import DIMENSIONS, leading_axes, sketch, unit_sparse_rows
 from dal.features.sampling import sample_pieces
 
 SAMPLE_ENTRIES = 4 << 20

@@ -11,7 +11,8 @@ from scipy import sparse
 
 from dal.blocks import Blocks
 from dal.errors import DalError
-from dal.features.projection import Columns, leading_axes, sketch, unit_rows, unit_sparse_rows
+from dal.features.columns import Columns
+from dal.features.projection import leading_axes, sketch, unit_rows, unit_sparse_rows
 from dal.features.sampling import sample_pieces
 from dal.features.terms import MOST_CHARACTERS, beginnings, hashed_terms
 

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from dal.errors import DalError, listed
-from dal.formats.array_pools import as_column, from_zarr_array, with_columns
+from dal.formats.array_pools import as_column, with_columns
 from dal.formats.columns import Wanted, find_column
 from dal.formats.pool import Pool
 from dal.formats.sparse_pools import from_sparse
+from dal.formats.zarr_pools import from_zarr_array
 
 _ENCODING = "encoding-type"
 _SPARSE = ("csr_matrix", "csc_matrix")

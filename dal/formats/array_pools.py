@@ -1,9 +1,8 @@
-"""Pools that are arrays: NumPy's in memory or in files, zarr's and Dask's."""
+"""Pools that are arrays: NumPy's, in memory or in files, and Dask's."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import product
 from pathlib import Path
 from typing import IO, Any
 from zipfile import ZipFile
@@ -16,7 +15,6 @@ from dal.errors import DalError, listed
 from dal.formats.cells import plain
 from dal.formats.columns import Wanted, find_column
 from dal.formats.ids import typed_ids
-from dal.formats.paths import reading
 from dal.formats.pool import Pool, check_shape
 from dal.formats.sparse_pools import from_sparse
 
@@ -32,8 +30,8 @@ def from_memory(source: Any) -> Pool:
         array = array.astype(np.float64) if array.dtype == object and array.ndim else array
     except (ValueError, TypeError) as error:
         raise DalError(_why_not_an_array(source) or f"the pool is not numeric: {error}") from None
-    _check_array(array.shape, array.dtype, "the pool")
-    return _sliced(array.__getitem__, array.shape)
+    check_array(array.shape, array.dtype, "the pool")
+    return from_slices(array.__getitem__, array.shape)
 
 
 def from_dask(array: Any) -> Pool:
@@ -41,7 +39,7 @@ def from_dask(array: Any) -> Pool:
         raise DalError("the pool is a Dask collection but no array; pass its .to_dask_array()")
     if np.isnan(array.shape).any():
         array = array.copy().compute_chunk_sizes()
-    _check_array(array.shape, array.dtype, "the pool")
+    check_array(array.shape, array.dtype, "the pool")
     sizes = even_sizes(array.shape[0], block_rows(array.shape[1]))
     rows = Blocks.from_dask(array.rechunk((tuple(sizes), -1))).map(_plain)
     return Pool(rows, array.shape[1], local=False)
@@ -50,7 +48,7 @@ def from_dask(array: Any) -> Pool:
 def from_npy(path: Path, wanted: Wanted, scratch: Path) -> Pool:
     wanted.refuse_names(path)
     with path.open("rb") as file:
-        _check_array(*_npy_header(file, path), path)
+        check_array(*_npy_header(file, path), path)
     return _from_checked_npy(path)
 
 
@@ -58,28 +56,17 @@ def from_npz(path: Path, wanted: Wanted, scratch: Path) -> Pool:
     with ZipFile(path) as archive:
         members = [name for name in archive.namelist() if name.endswith(".npy")]
         headers = {name[:-4]: _npy_header(archive.open(name), path) for name in members}
-        if {"format", "shape", "data"} <= set(headers):
+        if {"format", "shape", "data"} <= set(headers) and headers["format"][1].kind in "SU":
             from scipy.sparse import load_npz
 
             wanted.refuse_names(path)
             return from_sparse(load_npz(path), path)
-        name = _choose_array({n: h[0] for n, h in headers.items()}, wanted, path)
-        _check_array(*headers[name], path)
+        name = choose_array({n: h[0] for n, h in headers.items()}, wanted, path)
+        check_array(*headers[name], path)
         pool = _from_checked_npy(Path(archive.extract(f"{name}.npy", scratch)))
     with np.load(path) as arrays:
-        columns = {other: partial(_read_column, arrays, other) for other in headers}
+        columns = {other: partial(read_column, arrays, other) for other in headers}
         return with_columns(replace(pool, columns=[name]), columns, wanted, path, "array")
-
-
-def from_zarr(node: Any, wanted: Wanted, scratch: Path, source: object) -> Pool:
-    if hasattr(node, "shape"):
-        wanted.refuse_names(source)
-        return from_zarr_array(node, scratch, source)
-    arrays = {name: m for name, m in node.members(max_depth=None) if hasattr(m, "shape")}
-    name = _choose_array({n: arrays[n].shape for n in sorted(arrays)}, wanted, source)
-    pool = replace(from_zarr_array(arrays[name], scratch, source), columns=[name])
-    columns = {other: partial(_read_column, arrays, other) for other in sorted(arrays)}
-    return with_columns(pool, columns, wanted, source, "array")
 
 
 def with_columns(
@@ -116,12 +103,12 @@ def as_column(values: np.ndarray) -> pa.Array:
     return pa.array(values if values.dtype.kind in "biuf" else values.tolist())
 
 
-def _read_column(arrays: Any, name: str) -> pa.Array:
+def read_column(arrays: Any, name: str) -> pa.Array:
     return as_column(arrays[name][...])
 
 
 def from_raw_file(path: Path, shape: Shape, dtype: Any, **layout: Any) -> Pool:
-    return _sliced(partial(_mapped_rows, path, shape=shape, dtype=dtype, **layout), shape)
+    return from_slices(partial(_mapped_rows, path, shape=shape, dtype=dtype, **layout), shape)
 
 
 def _mapped_rows(path: Path, rows: slice, **layout: Any) -> np.ndarray:
@@ -135,30 +122,9 @@ def _from_checked_npy(path: Path) -> Pool:
     return from_raw_file(path, array.shape, array.dtype, offset=array.offset, order=order)
 
 
-def from_zarr_array(array: Any, scratch: Path, source: object) -> Pool:
-    _check_array(array.shape, array.dtype, source)
-    read = partial(_zarr_region, array, source)
-    most, (height, width) = block_rows(array.shape[1]), array.chunks
-    if min(height, array.shape[0]) <= most:
-        return _sliced(read, array.shape, most // height * height or most)
-    # Every block would decode the same tall chunks again, so they are decoded once, to disk.
-    copy = np.memmap(scratch / "rows", array.dtype, "w+", shape=array.shape)
-    for region in product(_steps(array.shape[0], height), _steps(array.shape[1], width)):
-        copy[region] = read(region)
-    return from_raw_file(scratch / "rows", array.shape, array.dtype)
-
-
-def _zarr_region(array: Any, source: object, region: Any) -> np.ndarray:
-    with reading(source, RuntimeError):
-        return array[region]
-
-
-def _steps(count: int, step: int) -> list[slice]:
-    return [slice(start, min(count, start + step)) for start in range(0, count, step)]
-
-
-def _sliced(read: Any, shape: Shape, step: int | None = None) -> Pool:
-    rows = _steps(shape[0], step) if step else spans(even_sizes(shape[0], block_rows(shape[1])))
+def from_slices(read: Callable[[slice], Any], shape: Shape, rows: Sequence[slice] = ()) -> Pool:
+    """A block is `read(span)`, for each span of `rows`; by default they are even."""
+    rows = rows or spans(even_sizes(shape[0], block_rows(shape[1])))
     return Pool(Blocks.load(read, rows, [r.stop - r.start for r in rows]).map(_plain), shape[1])
 
 
@@ -167,7 +133,7 @@ def _plain(block: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(block, dtype)
 
 
-def _check_array(shape: Shape, dtype: np.dtype, source: object) -> None:
+def check_array(shape: Shape, dtype: np.dtype, source: object) -> None:
     if dtype.kind not in "biuf":
         held = "text" if dtype.kind in "UST" else f"values of type {dtype}"
         raise DalError(f"{source} holds {held}; give real numbers, or a table and --text")
@@ -185,7 +151,7 @@ def _npy_header(file: IO[bytes], source: Path) -> tuple[Shape, np.dtype]:
     return shape, dtype
 
 
-def _choose_array(shapes: dict[str, Shape], wanted: Wanted, source: object) -> str:
+def choose_array(shapes: dict[str, Shape], wanted: Wanted, source: object) -> str:
     """The name of the features among several arrays."""
     names = [find_column(name, list(shapes), source, "array") for name in wanted.features or ()]
     names = names or [name for name, shape in shapes.items() if len(shape) == 2]

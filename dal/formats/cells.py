@@ -19,6 +19,8 @@ def spelled_if_nan(value: Any) -> Any:
 def from_series(column: pd.Series) -> pa.Array:
     if isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
+    if column.dtype.kind == "m" or isinstance(column.dtype, pd.PeriodDtype | pd.IntervalDtype):
+        column = column.astype("str")  # Arrow would spell May 2020 as 604, and drop a unit of time
     try:
         values = pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # values of mixed types

@@ -1,29 +1,18 @@
-"""Which columns of a table are its ids and its features."""
+"""Columns: the names that the user gives, how those match a table's, and their kinds."""
 
 import re
-import warnings
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import filterfalse
 from typing import Any
 
-import numpy as np
+import pandas as pd
 import pyarrow as pa
 
-from dal.errors import DalError, DalWarning, listed, nearest_hint
+from dal.errors import DalError, listed, nearest_hint
 
 # What pandas calls a column without a name.
 UNNAMED = "Unnamed: {}"
-_ROW_NUMBER = r"|unnamed( \d+)+|index level \d+|(null dask )?index|idx|row( (no|num|number|index))?"
-# Names of columns that say which row this is, or what the answer is.
-_NOT_A_FEATURE = re.compile(
-    rf"{_ROW_NUMBER}|level \d|(.* )?(ids?|idx|uid|labels?|targets?|class)"
-    r"|key|category|cluster|fold|split|predicted"
-    r"|(label|class) .*|y( true| pred| train| test)?"
-)
-# Runs of consecutive and of rising integers that are too long to be accidents.
-_CONSECUTIVE_ROWS, _RISING_ROWS = 5, 20
+ROW_NUMBER = r"|unnamed( \d+)+|index level \d+|(null dask )?index|idx|row( (no|num|number|index))?"
 
 
 @dataclass(frozen=True)
@@ -73,28 +62,6 @@ class Wanted:
         return None if lacking else self.label_column
 
 
-@dataclass(frozen=True)
-class Chosen:
-    """The columns that a table has for each role."""
-
-    id: str | None
-    features: list[str]
-    text: str | None
-    keep: list[str]
-    label: str | None
-    # Empty in the first rows, so it is not yet known whether they hold numbers.
-    unseen: list[str]
-
-    @property
-    def carried(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, [*self.keep, self.label])))
-
-    @property
-    def used(self) -> list[str]:
-        names = [self.id, *self.features, *self.carried, *self.unseen]
-        return [name for name in dict.fromkeys(names) if name is not None]
-
-
 def as_names(given: str | Sequence[Any]) -> list[str]:
     return [given] if isinstance(given, str) else [str(name) for name in given]
 
@@ -114,7 +81,7 @@ def matching(name: str, names: Sequence[str]) -> list[str]:
 
 def is_row_number(name: str) -> bool:
     """Whether a column's name says that it only counts rows, as pandas' unnamed index does."""
-    return bool(re.fullmatch(_ROW_NUMBER, words(name)))
+    return bool(re.fullmatch(ROW_NUMBER, words(name)))
 
 
 def find_column(name: str, names: Sequence[str], source: object, kind: str = "column") -> str:
@@ -127,6 +94,15 @@ def find_column(name: str, names: Sequence[str], source: object, kind: str = "co
     return found[0]
 
 
+def with_id_column(frame: pd.DataFrame, id_column: str | None) -> pd.DataFrame:
+    """With texts for names, and with the ids as a column if they were in the index."""
+    frame, name = frame.set_axis(list(map(str, frame.columns)), axis=1), id_column or "id"
+    levels = [] if matching(name, list(frame)) else list(map(str, frame.index.names))
+    if found := matching(name, levels):
+        return frame.rename_axis(levels).reset_index(found[0])
+    return frame
+
+
 def is_vector(kind: pa.DataType) -> bool:
     return hasattr(kind, "value_field") and is_number(kind.value_type)
 
@@ -134,76 +110,3 @@ def is_vector(kind: pa.DataType) -> bool:
 def is_number(kind: pa.DataType) -> bool:
     tests = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_boolean)
     return any(test(kind) for test in tests)
-
-
-def choose_columns(head: pa.Table, wanted: Wanted, source: object) -> Chosen:
-    """From a table's first rows."""
-    names = head.column_names
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise DalError(f"{source} has several columns called {listed(repeated)}; rename them")
-
-    def found(*given: str | None) -> list[str]:
-        return list(dict.fromkeys(find_column(g, names, source) for g in given if g is not None))
-
-    id_name, features = wanted.id_among(names, source), found(*wanted.features or ())
-    text, label = (
-        next(iter(found(name)), None) for name in (wanted.text, wanted.label_among(names))
-    )
-    keep = found(text, *wanted.keep)
-    for role, name in (("id", id_name), ("label", label)):
-        if name in features or (role == "label" and name is not None and name == text):
-            raise DalError(f"column {name!r} of {source} is the {role}, so it cannot be a feature")
-    if features or text:
-        return Chosen(id_name, features, text, keep, label, [])
-    rest = head.drop_columns(list({id_name, label} - {None}))
-    features = _default_features(rest, keep, source)
-    empty = [f.name for f in rest.schema if f.type == pa.null() and f.name not in keep]
-    unseen = [] if is_vector(head[features[0]].type) else list(filterfalse(_has_other_role, empty))
-    return Chosen(id_name, features, text, keep, label, unseen)
-
-
-def _default_features(head: pa.Table, keep: list[str], source: object) -> list[str]:
-    vectors = [f.name for f in head.schema if is_vector(f.type) and not _has_other_role(f.name)]
-    if len(vectors) > 1:
-        raise DalError(f"{source} has vectors in {listed(vectors)}; choose with --features")
-    if vectors:
-        return vectors
-    numeric = [field.name for field in head.schema if is_number(field.type)]
-    doubtful = _doubtful(head, numeric) | (set(keep) & set(numeric))
-    features = [name for name in numeric if name not in doubtful]
-    if not features:
-        names = listed(head.column_names, 8) or "its columns"
-        raise DalError(
-            f"{source} has no numeric feature column among {names}; "
-            "name the features with --features, or a column of texts with --text"
-        )
-    if doubtful:
-        warnings.warn(
-            f"left out {listed([n for n in numeric if n in doubtful])} of {source} as likely ids, "
-            "labels or metadata; to choose the columns yourself, use --features and --id-column",
-            DalWarning,
-            stacklevel=2,
-        )
-    return features
-
-
-def _doubtful(head: pa.Table, numeric: list[str]) -> set[str]:
-    named = set(filter(_has_other_role, numeric))
-    if matching("x", numeric):
-        named -= set(matching("y", numeric))  # a coordinate
-    index = (head.schema.pandas_metadata or {}).get("index_columns", [])
-    named |= {i["name"] if isinstance(i, dict) else i for i in index} & set(numeric)
-    counters = {name for name in numeric if _counts_rows(head[name])}
-    return named | counters if len(named | counters) < len(numeric) else named
-
-
-def _has_other_role(name: str) -> bool:
-    return bool(_NOT_A_FEATURE.fullmatch(words(name)))
-
-
-def _counts_rows(column: pa.ChunkedArray) -> bool:
-    if len(column) < _CONSECUTIVE_ROWS or not pa.types.is_integer(column.type):
-        return False
-    values = column.to_numpy()
-    rising = len(values) >= _RISING_ROWS and (values[1:] > values[:-1]).all()
-    return bool(rising or (np.diff(np.sort(values)) == 1).all())

@@ -17,6 +17,7 @@ from dal.formats.delimited import Layout, find_layout
 from dal.formats.numerals import is_missing, is_numeral, mostly_numeric, uses_decimal_comma
 from dal.formats.paths import NoRowsError
 from dal.formats.pool import LeftOut
+from dal.formats.quotes import check_quotes
 
 _BATCH_BYTES = 8 << 20
 # The cells, over all columns, from which the kinds of the columns are told.
@@ -26,6 +27,7 @@ _SAMPLE_CELLS = 30_000
 class CsvPool:
     def __init__(self, path: Path, wanted: Wanted, source: Path) -> None:
         layout = find_layout(path, wanted.landmark, source)
+        check_quotes(path, layout.separator, source)
         self._path, self._wanted = path, wanted
         self.source, self.separator = source, layout.separator
         self.left_out: list[LeftOut] = []
@@ -40,7 +42,7 @@ class CsvPool:
         self._cells = dict(zip(self.names, cells, strict=True))
 
     def head(self) -> pa.Table:
-        """A stand-in for the first rows that has the columns' types, and any integers."""
+        """A stand-in for the first rows that has the columns' types, and any integers and texts."""
         return pa.table([_typed(self._cells[name]) for name in self.names], self.names)
 
     def decimal_comma(self, names: list[str]) -> bool:
@@ -146,7 +148,7 @@ def _typed(cells: list[str]) -> pa.Array:
         return pa.nulls(len(cells), pa.list_(pa.float64()))
     if mostly_numeric(cells):
         return pa.nulls(len(cells), pa.float64())
-    return pa.nulls(len(cells), pa.null() if all(map(is_missing, cells)) else pa.string())
+    return pa.nulls(len(cells)) if all(map(is_missing, cells)) else pa.array(cells, pa.string())
 
 
 def _end(blank: np.ndarray) -> int:

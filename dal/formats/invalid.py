@@ -23,7 +23,8 @@ def checked(pool: Pool, name: object) -> Pool:
     named = pool.columns if pool.columns and len(pool.columns) == pool.n_columns else None
     raise DalError(
         f"{name} has missing, NaN or infinite values in {pool.name_rows(rows)}, "
-        f"column{'s' * (len(columns) > 1)} {listed([named[c] if named else c for c in columns])}"
+        f"column{'s' * (len(columns) > 1)} {listed([named[c] if named else c for c in columns])}; "
+        "mend them, or leave such rows out, as --invalid skip does"
     )
 
 

@@ -88,4 +88,10 @@ def _classes_in_file(source: Any) -> list[Any]:
 def _lines(path: Path) -> list[str]:
     with reading(path):
         lines = path.read_text(encoding="utf-8-sig").split("\n")
-    return unguarded(pa.array([line.strip().strip('"') for line in lines])).to_pylist()
+    return unguarded(pa.array([_unquoted(line.strip()) for line in lines])).to_pylist()
+
+
+def _unquoted(line: str) -> str:
+    """As a spreadsheet quotes a cell. The quote in 27" is part of the name."""
+    quoted = re.fullmatch(r'"((?:[^"]|"")*)"', line)
+    return quoted[1].replace('""', '"') if quoted else line

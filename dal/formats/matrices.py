@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 
 from dal.blocks import strips
 from dal.errors import DalError
-from dal.formats.columns import Chosen, Wanted, is_number, is_vector
+from dal.formats.columns import Wanted, is_number, is_vector
 from dal.formats.numerals import NotANumber, parse_numbers
+from dal.formats.roles import Chosen
 from dal.limits import check_limit
 
 _TEXT = (pa.string(), pa.large_string())
@@ -105,7 +106,8 @@ class Features:
         if not hasattr(vectors.type, "value_field"):  # a batch of JSON with none
             vectors = pa.nulls(len(vectors), pa.list_(pa.float64()))
         lengths = pc.list_value_length(vectors).fill_null(0).to_numpy()
-        usual = self._lengths.setdefault(name, int(np.bincount(lengths).argmax()))
+        commonest = np.bincount(lengths, weights=lengths > 0).argmax()  # of those that are there
+        usual = self._lengths.setdefault(name, int(commonest))
         if not len(odd := np.flatnonzero(lengths != usual)):
             return vectors.flatten(), usual
         if not self.lenient:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from dal.errors import DalError, DalWarning
 from dal.formats.cells import as_text, from_series, plain
-from dal.formats.columns import Wanted, find_column, matching, words
+from dal.formats.columns import Wanted, find_column, matching, with_id_column, words
 from dal.formats.ids import check_ids, typed_ids
 from dal.formats.paths import is_path
 from dal.formats.pool import Pool
@@ -46,8 +46,8 @@ class Metadata:
             raise DalError("the metadata must be a DataFrame or a file's path")
         else:
             source = "the metadata"
-        names = [str(name) for name in table.columns]
-        table = table.set_axis(names, axis=1)
+        table = with_id_column(with_id_column(table, id_column), "id")
+        names = list(table.columns)
         id_name = next((n for key in (id_column or "id", "id") for n in matching(key, names)), None)
         chosen = [name for name in wanted.keep if matching(name, names)]
         label = next(iter(matching(label_column, names)), None) if label_column else None
@@ -57,7 +57,8 @@ class Metadata:
             raise DalError(f"{source} has no column to keep beside its ids")
         ids = None
         if id_name is not None:
-            ids = typed_ids(pa.chunked_array([from_series(table[id_name])]), source)
+            given = from_series(table[find_column(id_name, names, source)])
+            ids = typed_ids(pa.chunked_array([given]), source)
             check_ids(ids, source)
         columns = {name: plain(from_series(table[name])) for name in found}
         labels = label and plain(from_series(table[find_column(label, names, source)]))

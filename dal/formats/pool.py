@@ -89,7 +89,10 @@ class Pool:
 
 def check_shape(shape: tuple[int, ...], name: object) -> None:
     if len(shape) != 2:
-        raise DalError(f"{name} has shape {shape}; a pool has two dimensions, rows and columns")
+        hint = "; flatten each item to a row, by X.reshape(len(X), -1)" * (len(shape) > 2)
+        raise DalError(
+            f"{name} has shape {shape}; a pool has two dimensions, rows and columns{hint}"
+        )
     for what, count in zip(("rows", "columns"), shape, strict=True):
         if not count:
             raise (NoRowsError if what == "rows" else DalError)(f"{name} has no {what}")

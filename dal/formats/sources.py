@@ -18,6 +18,7 @@ from dal.formats.metadata import Metadata
 from dal.formats.paths import DELIMITED, JSON_LINES, PARQUET, WORKBOOKS, existing, is_path, reading
 from dal.formats.pool import Pool
 from dal.formats.sparse_pools import from_sparse
+from dal.formats.zarr_pools import from_zarr
 from dal.store.scratch import scratch_folder
 
 _BY_SUFFIX: dict[str, Callable[[Path, Wanted, Path], Pool]] = {
@@ -80,7 +81,7 @@ def _from_path(path: Path, wanted: Wanted, scratch: Path) -> Pool:
 
 
 def _from_zarr(node: Any, wanted: Wanted, scratch: Path, source: object) -> Pool:
-    read = from_anndata if is_anndata(node) else array_pools.from_zarr
+    read = from_anndata if is_anndata(node) else from_zarr
     with reading(source, KeyError):
         return read(node, wanted, scratch, source)
 

@@ -13,11 +13,12 @@ from dal.blocks.sizes import BLOCK_ROWS
 from dal.errors import DalError
 from dal.formats.array_pools import from_raw_file
 from dal.formats.cells import as_text, plain
-from dal.formats.columns import Chosen, is_number
+from dal.formats.columns import is_number
 from dal.formats.ids import typed_ids
 from dal.formats.matrices import Features
 from dal.formats.numerals import is_missing, mostly_numeric
 from dal.formats.pool import Pool, check_shape
+from dal.formats.roles import Chosen
 from dal.limits import check_limit
 
 _TEXT_BLOCK_BYTES = 16 << 20

@@ -11,13 +11,14 @@ import pyarrow as pa
 from dal.blocks import even_sizes, in_this_process, spans
 from dal.errors import DalError, listed
 from dal.formats.cells import from_series
-from dal.formats.columns import Chosen, Wanted, choose_columns, matching
+from dal.formats.columns import Wanted, with_id_column
 from dal.formats.csv_batches import CsvPool
 from dal.formats.json_lines import json_frames
 from dal.formats.matrices import Features
 from dal.formats.numerals import mostly_numeric
 from dal.formats.parquet import parquet_parts
 from dal.formats.pool import Pool, check_shape
+from dal.formats.roles import Chosen, choose_columns
 from dal.formats.sheets import sheet_to_csv
 from dal.formats.spill import spilled
 
@@ -74,10 +75,7 @@ def from_parquet(path: Path, wanted: Wanted, scratch: Path) -> Pool:
 
 def from_frame(frame: pd.DataFrame, wanted: Wanted, scratch: Path) -> Pool:
     check_shape((len(frame), min(1, frame.shape[1])), "the pool")
-    frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
-    id_column = wanted.id_column or "id"
-    if not matching(id_column, list(frame)) and matching(id_column, [str(frame.index.name)]):
-        frame = frame.reset_index()
+    frame = with_id_column(frame, wanted.id_column)
     chosen = choose_columns(_head(frame), wanted, "the pool")
     table = _batch(frame[chosen.used])
     features = Features.typed("the pool", chosen, wanted, [table.schema])

@@ -15,6 +15,7 @@ from dal.formats.json_lines import json_frames
 from dal.formats.numerals import is_numeral, uses_decimal_comma
 from dal.formats.parquet import read_parquet
 from dal.formats.paths import DELIMITED, JSON_LINES, PARQUET, WORKBOOKS, PathLike, existing, reading
+from dal.formats.quotes import check_quotes
 from dal.formats.sheets import sheet_to_csv
 from dal.formats.spreadsheets import unguarded
 from dal.formats.studio_exports import read_json
@@ -73,6 +74,7 @@ def _read_delimited(
     path: Path, keys: Sequence[str], verbatim: bool, source: Path, numbers: str | None = None
 ) -> pd.DataFrame:
     layout = find_layout(path, keys[0], source)
+    check_quotes(path, layout.separator, source)
     if numbers and layout.separator == ",":
         _check_not_split(layout, numbers, source)
     names = unguarded(pa.array(layout.first)).to_pylist()

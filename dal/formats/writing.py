@@ -44,7 +44,8 @@ def check_writable(path: PathLike, suffixes: Sequence[str] = _SUFFIXES) -> None:
     if path.is_dir():
         raise DalError(f"cannot write {path}: it is a folder")
     if path.suffix.lower() not in suffixes:
-        raise DalError(f"cannot write {path}: its name must end in {' or '.join(suffixes)}")
+        endings = " or ".join(filter(None, [", ".join(suffixes[:-1]), suffixes[-1]]))
+        raise DalError(f"cannot write {path}: its name must end in {endings}")
     if not path.parent.is_dir():
         raise DalError(f"cannot write {path}: the folder {path.parent} does not exist")
     if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):

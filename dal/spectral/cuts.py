@@ -2,12 +2,10 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
-from itertools import count, islice
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from dal.blocks import Blocks, in_this_process, one_blas_thread
 from dal.errors import DalError, DalWarning, look_up
@@ -19,17 +17,21 @@ from dal.spectral.basis import Basis, kernel_basis
 from dal.spectral.eigenvectors import cut_by_eigenvectors, directions, disagreements
 from dal.spectral.landmarks import EXACT_ROWS, KernelChoice
 from dal.spectral.laplacian import graph_basis
+from dal.spectral.naming import largest_first, pins_of
 from dal.spectral.problem import Problem
 from dal.spectral.relaxation import Relaxed, relax
 from dal.spectral.rounding import round_to_segments
 
 METHODS = {name: name for name in ("normalized-cut", "average-gap", "relaxation")}
+KERNEL_OPTIONS = ("gamma", "degree", "coef0", "n_landmarks")
+CUT_OPTIONS = ("n_clusters", "n_neighbors", "ridge", "label_weight", "tol", "random_state")
 MOST_SEGMENTS = 500
 NEIGHBOURS = 10
+# Beyond the k - 1 that k segments need: of the graph, and of a named kernel.
 SPARE_VECTORS, SPARE_COMPONENTS = 20, 64
 # The labelled nodes together weigh this many times the others.
 LABEL_SHARE = 2
-RIDGES = 5
+RIDGES = 5  # how many are tried
 TOL = 1e-3
 
 
@@ -60,8 +62,8 @@ class Cutter:
     def of(cls, method: str, given: Mapping[str, Any]) -> Self:
         """From an estimator's parameters or a command's options."""
         kernel = given["kernel"] or ("graph" if given["gamma"] is None else "rbf")
-        choice = KernelChoice(kernel, *(given[field.name] for field in fields(KernelChoice)[1:]))
-        return cls(method, choice, *(given[field.name] for field in fields(cls)[2:]))
+        choice = KernelChoice(kernel, **{name: given[name] for name in KERNEL_OPTIONS})
+        return cls(method, choice, **{name: given[name] for name in CUT_OPTIONS})
 
     def __post_init__(self) -> None:
         look_up("method", self.method, METHODS)
@@ -77,14 +79,14 @@ class Cutter:
     def cut(self, space: Space, rows: np.ndarray, classes: np.ndarray) -> Cut:
         """The labelled `rows` have `classes`, which are numbered from 0 with no gap."""
         node_of_row, n_classes = space.layout.node_of_row, int(classes.max(initial=-1)) + 1
-        pins, pinned_classes = _pins(space.layout.n_nodes, node_of_row[rows], classes)
+        pins, pinned_classes = pins_of(space.layout.n_nodes, node_of_row[rows], classes)
         k = self._count(pins, n_classes)
         # A class that its copies outvote everywhere has only its own rows.
         numbers = np.append(pinned_classes, np.arange(n_classes, k))
         found = self._cut_nodes(space, pins, len(numbers))
         segments = numbers[found.segments][node_of_row]
         segments[rows] = classes
-        segments = _largest_first(segments, n_classes)
+        segments = largest_first(segments, n_classes)
         if (made := segments.max() + 1) < k:
             message = f"the kernel tells only {made} segments apart, and not {k}"
             warnings.warn(message, DalWarning, stacklevel=2)
@@ -104,14 +106,14 @@ class Cutter:
 
     def _basis(self, space: Space, k: int, labelled: np.ndarray) -> Basis:
         n_nodes, by_degree = space.layout.n_nodes, self.method == "normalized-cut"
-        # Otherwise the leading vectors are the answer themselves.
-        mixed = len(labelled) > 0 or self.method == "relaxation"
+        # With neither labels nor a program, the leading vectors are the answer themselves.
+        needs_spare = len(labelled) > 0 or self.method == "relaxation"
         if self.choice.kernel == "graph":
             # With ten neighbours each, the rows of a tiny pool would all be joined.
             space.n_neighbors = self.n_neighbors or min(NEIGHBOURS, max(2, n_nodes // (2 * k)))
-            spare = mixed * (k + SPARE_VECTORS)
+            spare = needs_spare * (k + SPARE_VECTORS)
             return graph_basis(space, k, labelled, spare, by_degree, self.random_state)
-        spare = mixed * (n_nodes if n_nodes <= EXACT_ROWS else k + SPARE_COMPONENTS)
+        spare = needs_spare * (n_nodes if n_nodes <= EXACT_ROWS else k + SPARE_COMPONENTS)
         with stage("Finding the kernel's components", passes=3 + 2 * by_degree):
             return kernel_basis(space, self.choice, k - 1 + spare, by_degree, self.random_state)
 
@@ -145,30 +147,6 @@ class Cutter:
         axes = np.linalg.svd(relaxed.factor, full_matrices=False)[2][: max(2, k - 1)].T
         vectors = problem.whitened.map(_vectors, relaxed.factor, axes)
         return Cut(segments, vectors, spectrum, ridge, relaxed, cost)
-
-
-def segment_names(classes: list[Any], n_segments: int) -> np.ndarray:
-    """The classes, and then new numbers or, beside other names, "unnamed 1" and so on."""
-    if all(type(name) in (int, float) for name in classes):
-        first = int(max([-1, *classes])) + 1
-        return np.array([*classes, *range(first, first + n_segments - len(classes))])
-    unused = (name for number in count(1) if (name := f"unnamed {number}") not in classes)
-    return np.array([*classes, *islice(unused, n_segments - len(classes))], object)
-
-
-def _pins(n_nodes: int, nodes: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each node, -1 or the place of its copies' commonest class among those that follow."""
-    votes = pd.DataFrame({"node": nodes, "class": classes}).value_counts().reset_index()
-    winners = votes.drop_duplicates("node")
-    pins = np.full(n_nodes, -1)
-    present, pins[winners["node"]] = np.unique(winners["class"], return_inverse=True)
-    return pins, present
-
-
-def _largest_first(segments: np.ndarray, n_classes: int) -> np.ndarray:
-    found, firsts, places, sizes = np.unique(segments, True, True, True)
-    order = np.lexsort((firsts[n_classes:], -sizes[n_classes:]))
-    return np.append(found[:n_classes], n_classes + np.argsort(order))[places]
 
 
 def _vectors(rows: np.ndarray, factor: np.ndarray, axes: np.ndarray) -> np.ndarray:

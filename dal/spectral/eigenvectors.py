@@ -15,7 +15,7 @@ from dal.graph import squared_norms
 from dal.graph.clusters import closest
 from dal.spectral.basis import Basis
 from dal.spectral.kmeans import best_centres
-from dal.spectral.moments import LEAST_VARIANCE, leading_eigenpairs
+from dal.spectral.moments import LEAST_VARIANCE, gram_of, leading_eigenpairs
 from dal.spectral.problem import Problem
 
 # Beside the constant vector, a large segment's rows, which lie near zero, keep one direction.
@@ -83,8 +83,3 @@ def _axes(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     values, axes = leading_eigenpairs(gram, problem.n_segments - 1, LEAST_VARIANCE * np.trace(gram))
     axes = axes / np.sqrt(values)
     return axes, merged @ axes
-
-
-def gram_of(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    weighted = rows * np.sqrt(weights)[:, None]
-    return weighted.T @ weighted

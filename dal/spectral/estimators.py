@@ -17,8 +17,9 @@ from dal.errors import DalError
 from dal.graph import Space
 from dal.graph.shelf import held
 from dal.kernels.arguments import check_whole, checked_rows, labelled_rows, scaled_rows
-from dal.spectral.cuts import TOL, Cutter, segment_names
+from dal.spectral.cuts import TOL, Cutter
 from dal.spectral.landmarks import KernelChoice
+from dal.spectral.naming import segment_names
 from dal.spectral.projection import project
 
 

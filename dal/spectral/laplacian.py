@@ -21,11 +21,11 @@ from dal.spectral.kmeans import group_sums
 from dal.spectral.landmarks import EXACT_ROWS
 from dal.spectral.pieces import Pieces
 
-DECAY = 2
+DECAY = 2  # an edge weighs exp(-DECAY d² / d_k²)
 TOL, TOL_IF_SMALL, MAX_STEPS = 0.05, 1e-6, 1000
 # Makes the coarse system regular, and is far below any eigenvalue.
 LEAK = 1e-10
-GROUP_NODES = 128
+GROUP_NODES = 128  # the least in a group of the preconditioner's coarse level
 # Parting pieces costs at most this share of the least eigenvalue within one.
 PIECE_COST = 0.01
 MOST_PIECE_MODES = 256

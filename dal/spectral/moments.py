@@ -53,6 +53,12 @@ def leading_eigenpairs(
     return values[kept], vectors[:, kept]
 
 
+def gram_of(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Σ weight · row′row."""
+    weighted = rows * np.sqrt(weights)[:, None]
+    return weighted.T @ weighted
+
+
 def runs(n_rows: int) -> list[slice]:
     return spans(even_sizes(n_rows, RUN_ROWS))
 

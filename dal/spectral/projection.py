@@ -18,6 +18,7 @@ from dal.progress import stage
 from dal.spectral.landmarks import KernelChoice
 from dal.spectral.moments import Moments
 
+# Whether each asks for the constraint.
 CENTRINGS = {"mean": False, "constraint": True}
 SPARE_AXES = 30
 
@@ -76,6 +77,7 @@ def _narrowed(feature_map: FeatureMap, sample: Blocks, count: int) -> FeatureMap
 
 
 def _origin(feature_map: FeatureMap, sample: Blocks) -> np.ndarray:
+    """Any point amid the features, about which their moments keep their digits."""
     first = feature_map(sample[:1].gather()[:255])
     return np.median(first, axis=0)
 

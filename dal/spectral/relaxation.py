@@ -17,7 +17,7 @@ from scipy.optimize import minimize
 
 from dal.errors import ConvergenceError
 from dal.graph import squared_norms
-from dal.spectral.eigenvectors import gram_of
+from dal.spectral.moments import gram_of
 from dal.spectral.problem import Problem
 
 SPARE_RANK, MORE_RANK = 6, 2

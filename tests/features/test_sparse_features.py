@@ -64,7 +64,7 @@ def test_blocks_do_not_change_a_bit_and_the_input_is_left_alone(monkeypatch):
 
 
 def test_a_trillion_columns_are_never_made_dense(monkeypatch):
-    monkeypatch.setattr("dal.features.projection.OWN_COLUMNS", 50)
+    monkeypatch.setattr("dal.features.columns.OWN_COLUMNS", 50)
     matrix, classes = counts()
     narrow = sparse.csr_array(matrix)
     spread = narrow.indices.astype(np.int64) * 3_000_000_000

@@ -167,7 +167,7 @@ def test_a_huge_text_counts_by_its_beginning():
 
 
 def test_what_is_stored_does_not_grow_with_the_vocabulary(monkeypatch):
-    monkeypatch.setattr("dal.features.projection.OWN_COLUMNS", 100)
+    monkeypatch.setattr("dal.features.columns.OWN_COLUMNS", 100)
     texts = [f"common w{index % 99} rare{index}" for index in range(3000)]
     arrays = fit_text(blocks_of(texts)).as_arrays()
     assert set(arrays["keys"]) == {fnv("common"), *(fnv(f"w{index}") for index in range(99))}

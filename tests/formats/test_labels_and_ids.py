@@ -54,7 +54,7 @@ def test_labels_as_people_save_them(csv, text):
         ("id,predicted\n1,cat\n", "no column 'label'"),
         ("id,label,label\n1,cat,dog\n", "2 columns"),
         ("id,label\n1,big, red\n2,cat\n", "more cells"),
-        ('id,label\n1,"cat\n2,dog\n', "cannot read"),
+        ('id,label\n1,"cat\n2,dog\n', "does not close"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("", "empty"),
     ],

@@ -122,3 +122,11 @@ def test_a_relaxation_that_stops_short_is_an_error(monkeypatch):
     monkeypatch.setattr("dal.spectral.relaxation.ROUNDS", (1,))
     with pytest.raises(ConvergenceError, match="gap"):
         SemidefiniteCut().fit(X)
+
+
+def test_uneven_clusters_are_halved_because_that_costs_less_than_parting_them():
+    rows, truth = make_blobs([200, 20], centers=[[0, 0], [5, 0]], random_state=1)
+    model, codes = SemidefiniteCut(gamma=0.3).fit(rows), 2.0 * truth - 1
+    parted = codes @ dense.cost_matrix(rbf_kernel(rows, gamma=0.3), model.ridge_) @ codes
+    assert np.bincount(model.labels_).min() > 80
+    assert model.cost_ < len(rows) * codes.mean() ** 2 / model.ridge_ < parted

@@ -47,7 +47,8 @@ def segment(options: Namespace) -> None:
     import pandas as pd
 
     from dal.formats.writing import parts_of
-    from dal.spectral.cuts import Cutter, segment_names
+    from dal.spectral.cuts import Cutter
+    from dal.spectral.naming import segment_names
 
     cutter = Cutter.of(options.method, vars(options))
     check_outputs(options, options.labels)

@@ -15,7 +15,7 @@ from dal.learn.tracking.annotations import Annotations
 from dal.learn.tracking.dynamics import as_dynamics
 from dal.learn.tracking.posterior import LANDMARKS, Posterior
 
-WEIGHTS = ("agility", "ridge", "slack", "noise")
+PARAMETERS = ("gamma", "agility", "ridge", "slack", "noise")
 
 
 class Tracker(RegressorMixin, OnRows):
@@ -50,7 +50,7 @@ class Tracker(RegressorMixin, OnRows):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Without `y`, the tracker can only `select`."""
-        given = {n: value for n in ("gamma", *WEIGHTS) if (value := getattr(self, n)) is not None}
+        given = {n: value for n in PARAMETERS if (value := getattr(self, n)) is not None}
         check_positive(**given)
         check_whole(n_landmarks=self.n_landmarks)
         dynamics, rows = as_dynamics(self.dynamics), self._checked(X, reset=True)

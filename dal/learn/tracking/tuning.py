@@ -21,9 +21,10 @@ RIDGES = (1e-7, 1e-5, 1e-3)
 SLACKS = (20.0, 600.0, 20_000.0)
 NOISES = (1e-3, 0.1, 10.0)
 FEWEST_FRAMES, MOST_SITES = 6, 200
-# The search moves the span by powers of √2, and gamma by powers of 3.
+# A span is the number of frames in which the process noise moves an output by 1: a long one is a
+# low agility. The search moves it by powers of √2, and gamma by powers of 3.
 LONGEST_SPAN, WIDTH_STEPS = 2000, range(-3, 6)
-SPAN_IN_LAGS = 1.5
+SPAN_IN_LAGS = 1.5  # the first span, in units of `correlation_lag`
 
 
 class Setting(NamedTuple):
@@ -53,7 +54,7 @@ def tune(
     some = evenly_spaced(len(annotations.frames), MOST_SITES // dynamics.coupled)
     held_out = Annotations(annotations.frames[some], annotations.values[some])
     search = _Search(
-        rows, timeline, features, dynamics, held_out, given, SPAN_IN_LAGS * memory(rows)
+        rows, timeline, features, dynamics, held_out, given, SPAN_IN_LAGS * correlation_lag(rows)
     )
     span = width = 0
     if search.is_free("agility"):
@@ -69,7 +70,7 @@ def tune(
     return search.trials([span], width)[0]
 
 
-def memory(rows: Blocks) -> float:
+def correlation_lag(rows: Blocks) -> float:
     """The lag at which two frames are halfway from as alike as neighbours to unrelated."""
     lags = np.unique(np.geomspace(1, max(1, min(LONGEST_SPAN, rows.n_rows // 2)), 16).astype(int))
     if len(lags) < 2:
