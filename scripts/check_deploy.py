@@ -15,9 +15,11 @@ import ssl
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import psutil
 import yaml
@@ -34,13 +36,13 @@ SBATCH = '#!/bin/sh\ncp "$1" job-$$.sh\nsetsid bash job-$$.sh >job-$$.log 2>&1 &
 SCANCEL = '#!/bin/sh\necho "$1" >>cancelled\nkill -TERM "-$1" || true\n'
 
 
-def require(holds, claim):
+def require(holds: object, claim: str) -> None:
     if not holds:
         sys.exit(f"FAILED  {claim}")
     print(f"ok      {claim}", flush=True)
 
 
-def run(*command, **options):
+def run(*command: str | Path, **options: Any) -> str:
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
     if done.returncode:
         sys.exit(f"FAILED  {shlex.join(map(str, command))}\n{done.stdout}{done.stderr}")
@@ -50,15 +52,15 @@ def run(*command, **options):
 class Host(ExitStack):
     """A temporary folder that stands in for /etc/dal, /srv/dal and /tmp, and its processes."""
 
-    def __init__(self):
+    def __init__(self) -> None:
         super().__init__()
         self.root = Path(self.enter_context(TemporaryDirectory()))
         self.data, self.etc = self.root / "srv/dal", self.root / "etc"
-        self.processes = []
+        self.processes: list[psutil.Popen] = []
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
 
-    def local(self, text):
+    def local(self, text: str) -> str:
         places = {
             "/tmp": str(self.root),
             "/var/cache/dal": str(self.root),
@@ -72,7 +74,7 @@ class Host(ExitStack):
         }
         return re.sub("|".join(map(re.escape, places)), lambda found: places[found[0]], text)
 
-    def install(self, configuration, settings=()):
+    def install(self, configuration: Path, settings: Iterable[str] = ()) -> None:
         """Make certificates, the configuration and a study; `settings` are NAME=VALUE."""
         run(DEPLOY / "make-certificates", self.etc)
         for file in (DEPLOY / "dask.yaml", configuration):
@@ -85,7 +87,7 @@ class Host(ExitStack):
         self.env = {"PATH": f"{self.root}:{sys.prefix}/bin:{os.environ['PATH']}"}
         self.env |= dict(self.local(setting).split("=", 1) for setting in settings)
 
-    def start(self, command):
+    def start(self, command: Iterable[str]) -> None:
         log = self.enter_context((self.root / f"{len(self.processes)}.log").open("w"))
         words = [self.local(word) for word in command]
         process = psutil.Popen(words, env=self.env, cwd=self.root, stdout=log, stderr=log)
@@ -93,10 +95,10 @@ class Host(ExitStack):
         self.callback(stop, process)
         self.processes.append(process)
 
-    def run(self, command):
+    def run(self, command: Iterable[str]) -> None:
         run(*map(self.local, command), env=self.env, cwd=self.root)
 
-    def wait_for(self, pattern, text):
+    def wait_for(self, pattern: str, text: str) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not any(text in file.read_text() for file in self.root.glob(pattern)):
             if time.monotonic() > deadline or any(p.poll() is not None for p in self.processes):
@@ -104,28 +106,28 @@ class Host(ExitStack):
                 sys.exit(f"FAILED  {pattern} never said {text!r}\n{logs}")
             time.sleep(0.5)
 
-    def check_night(self):
+    def check_night(self) -> None:
         self.wait_for("srv/dal/outbox/**/*.html", "</html>")
         status = self.study.status()
         require((status["rounds"], status["pending"]) == (1, 100), "one batch, and a report")
 
 
-def stop(process):
+def stop(process: psutil.Popen) -> None:
     with suppress(psutil.NoSuchProcess):
         process.terminate()
 
 
-def compose_services():
+def compose_services() -> dict[str, Any]:
     given = os.environ | {"DAL_USER": "1000:1000", "DAL_DATA": "/srv/dal"}
     command = "docker-compose", "-f", DEPLOY / "compose.yaml", "config", "--format", "json"
     return json.loads(run(*command, env=given))["services"]
 
 
-def kubernetes_objects():
+def kubernetes_objects() -> list[dict[str, Any]]:
     return [found for file in MANIFESTS for found in yaml.safe_load_all(file.read_text())]
 
 
-def validate(host):
+def validate(host: Host) -> None:
     run("hadolint", DEPLOY / "Dockerfile")
     users = re.findall(r"^USER (\d+)", (DEPLOY / "Dockerfile").read_text(), re.M)
     require(users and int(users[-1]), "hadolint passes, and the image's user is not root")
@@ -148,7 +150,7 @@ def validate(host):
     require(private, "shellcheck and openssl verify pass, and the key is private")
 
 
-def admits(host, port, certificates):
+def admits(host: Host, port: int, certificates: Path | None) -> bool:
     """Whether Dask greets a TLS client that shows the certificate in that folder, or none."""
     context = ssl.create_default_context(cafile=host.etc / "ca.pem")
     context.check_hostname = False
@@ -162,7 +164,7 @@ def admits(host, port, certificates):
             return False
 
 
-def start_cluster(host, commands):
+def start_cluster(host: Host, commands: dict[str, list[str]]) -> None:
     settings = re.findall("^ENV (?!PATH)(.*)", (DEPLOY / "Dockerfile").read_text(), re.M)
     host.install(DEPLOY / "nightly.toml", settings)
     for role in ("scheduler", "worker", "worker"):
@@ -182,14 +184,14 @@ def start_cluster(host, commands):
         require(refused, f"all five refuse a client with {what} certificate")
 
 
-def compose(host):
+def compose(host: Host) -> None:
     commands = {name: service["command"] for name, service in compose_services().items()}
     start_cluster(host, commands)
     host.start(commands["nightly"])
     host.check_night()
 
 
-def kubernetes(host):
+def kubernetes(host: Host) -> None:
     specs = (found.get("spec", {}) for found in kubernetes_objects())
     jobs = (spec.get("jobTemplate", {}).get("spec", spec) for spec in specs)
     pods = [job["template"]["spec"] for job in jobs if "template" in job]
@@ -201,14 +203,14 @@ def kubernetes(host):
     host.check_night()
 
 
-def systemd(host):
+def systemd(host: Host) -> None:
     unit = dict(re.findall(r"^(\w+)=(.*)", UNIT.read_text(), re.M))
     host.install(UNIT.parent / "nightly.toml", unit["Environment"].split())
     host.run(shlex.split(unit["ExecStart"]))
     host.check_night()
 
 
-def slurm(host):
+def slurm(host: Host) -> None:
     host.install(UNIT.parent / "nightly.toml", ["HOME=/tmp"])
     host.env["PYTHONPATH"] = os.environ.get("PYTHONPATH", "")
     for name, script in (("sbatch", SBATCH), ("scancel", SCANCEL)):

@@ -16,9 +16,11 @@ import subprocess
 import sys
 import time
 import warnings
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -42,10 +44,10 @@ START_SECONDS = 200
 
 
 class Server:
-    def __init__(self, port, token):
+    def __init__(self, port: int, token: str) -> None:
         self.url, self.token = f"http://127.0.0.1:{port}/api", token
 
-    def raw(self, path, body=None, method=None):
+    def raw(self, path: str, body: Any = None, method: str | None = None) -> bytes:
         headers = {"Authorization": f"Token {self.token}", "Content-Type": "application/json"}
         data = None if body is None else json.dumps(body).encode()
         request = Request(self.url + path, data, headers, method=method)
@@ -55,25 +57,18 @@ class Server:
         except HTTPError as error:
             sys.exit(f"{path}: {error.code} {error.read().decode()[:800]}")
 
-    def call(self, path, body=None, method=None):
+    def call(self, path: str, body: Any = None, method: str | None = None) -> Any:
         return json.loads(self.raw(path, body, method))
 
 
 @contextmanager
-def label_studio(program, folder):
+def label_studio(program: str, folder: Path) -> Iterator[Server]:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     token, log = secrets.token_hex(20), folder / "server.log"
-    command = [
-        program,
-        "start",
-        "--no-browser",
-        "--internal-host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-    ]
+    command = [program, "start", "--no-browser"]
+    command += ["--internal-host", "127.0.0.1", "--port", str(port)]
     command += ["--data-dir", str(folder / "server"), "--enable-legacy-api-token"]
     command += ["--username", "a@example.com", "--password", secrets.token_hex(8)]
     command += ["--user-token", token]
@@ -87,7 +82,7 @@ def label_studio(program, folder):
             run.kill()
 
 
-def wait_for(port, process, log):
+def wait_for(port: int, process: subprocess.Popen[bytes], log: Path) -> None:
     deadline = time.monotonic() + START_SECONDS
     while process.poll() is None and time.monotonic() < deadline:
         with socket.socket() as probe:
@@ -97,13 +92,13 @@ def wait_for(port, process, log):
     sys.exit(f"Label Studio did not start:\n{log.read_text()[-2000:]}")
 
 
-def make_study(path):
+def make_study(path: Path) -> Study:
     texts = [f"{TOPICS[TRUTH[key]]} <script>{key}</script>" for key in IDS]
     pool = pd.DataFrame({"id": IDS, "body": texts, "sent at": "2024-05-01", "label": "stale"})
     return Study.create(path, pool, text="body", keep=["sent at", "label"])
 
 
-def upload(server, tasks_file):
+def upload(server: Server, tasks_file: Path) -> tuple[int, dict[str, int], Any]:
     """A project of these tasks, and the server's number for each of our ids."""
     config = tasks_file.with_suffix(".xml").read_text(encoding="utf-8")
     project = server.call("/projects", {"title": tasks_file.stem, "label_config": config})["id"]
@@ -115,32 +110,32 @@ def upload(server, tasks_file):
     return project, {task["data"]["dal_id"]: task["id"] for task in tasks}, counts
 
 
-def result(label, typed=False):
+def result(label: str | None, typed: bool = False) -> list[dict[str, Any]]:
     name, kind, field = ("new_label", "textarea", "text") if typed else ("label", *["choices"] * 2)
     return [{"from_name": name, "to_name": "item", "type": kind, "value": {field: [label]}}]
 
 
-def annotate(server, tasks, second):
-    """Answers of every kind. Returns the labels that they should give."""
+def annotate(server: Server, tasks: dict[str, int], second_user: int) -> tuple[dict[str, str], str]:
+    """Answers of every kind. Returns the labels that they should give, and the id that is tied."""
 
-    def answer(key, label, typed=False, **more):
+    def answer(key: str, label: str | None, typed: bool = False, **more: Any) -> int:
         body = {"result": result(label, typed) if label else [], **more}
         return server.call(f"/tasks/{tasks[key]}/annotations", body)["id"]
 
     *plain, typed, edited, tied, skipped, drafted, _untouched = sorted(tasks, key=IDS.index)
     for key in plain:
         answer(key, TRUTH[key])
-    answer(plain[0], TRUTH[plain[0]], completed_by=second)
+    answer(plain[0], TRUTH[plain[0]], completed_by=second_user)
     answer(typed, "a new class", typed=True)
     server.call(f"/annotations/{answer(edited, '007')}", {"result": result("猫")}, "PATCH")
     answer(tied, "007")
-    answer(tied, "猫", completed_by=second)
+    answer(tied, "猫", completed_by=second_user)
     answer(skipped, None, was_cancelled=True)
     server.call(f"/tasks/{tasks[drafted]}/drafts", {"result": result("猫")})
     return {key: TRUTH[key] for key in plain} | {typed: "a new class", edited: "猫"}, tied
 
 
-def download(server, project, folder):
+def download(server: Server, project: int, folder: Path) -> dict[str, Path]:
     files = {kind: folder / f"{project}-{kind}.{ending}" for kind, ending in EXPORTS.items()}
     for kind, path in files.items():
         query = f"exportType={kind}&download_all_tasks=true"
@@ -148,11 +143,13 @@ def download(server, project, folder):
     return files
 
 
-def labels_of(study):
+def labels_of(study: Study) -> dict[str, str]:
     return dict(study.labels()[["id", "label"]].to_numpy())
 
 
-def check_export(study, kind, files, expected, tied):
+def check_export(
+    study: Study, kind: str, files: dict[str, Path], expected: dict[str, str], tied: str
+) -> None:
     before = labels_of(study)
     done = study.label(files[kind])
     assert labels_of(study) == before | expected, (kind, labels_of(study))
@@ -168,7 +165,7 @@ def check_export(study, kind, files, expected, tied):
     )
 
 
-def main(program):
+def main(program: str) -> None:
     with TemporaryDirectory() as scratch, label_studio(program, folder := Path(scratch)) as server:
         second = server.call("/users", {"email": "b@example.com", "username": "b"})["id"]
         study = make_study(folder / "study")

@@ -43,7 +43,7 @@ SETTINGS = """<?xml version="1.0" encoding="UTF-8"?>
 """
 
 
-def filled_batches(folder):
+def filled_batches(folder: Path) -> list[tuple[Study, dict[str, str]]]:
     """For each case a study and its answers. Their batches lie in `folder`, filled in."""
     cases = []
     for number, (asked, others) in enumerate(CASES.values()):
@@ -59,7 +59,7 @@ def filled_batches(folder):
     return cases
 
 
-def resave(folder, locale, opened, saved):
+def resave(folder: Path, locale: str, opened: str, saved: str) -> Path:
     separator, language = LOCALES[locale]
     profile, target = folder / locale, folder / f"{locale}-{opened}-{saved}"
     if not profile.exists():
@@ -74,7 +74,7 @@ def resave(folder, locale, opened, saved):
     return target
 
 
-def outcome(study, expected, path):
+def outcome(study: Study, expected: dict[str, str], path: Path) -> str:
     copy = Study.open(shutil.copytree(study.path, path.with_suffix("")))
     try:
         copy.label(path)
@@ -84,7 +84,7 @@ def outcome(study, expected, path):
     return "whole" if found == expected else f"WRONG: {found}"
 
 
-def main():
+def main() -> int:
     results = {}
     with TemporaryDirectory() as scratch:
         cases = filled_batches(folder := Path(scratch))
