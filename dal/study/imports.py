@@ -48,7 +48,7 @@ def import_labels(
     answers = read_answers(source, pool_ids=pool_ids, numeric=task.numeric, **columns)
     if answers.unanswered and not answers.given and answers.source is source:
         column = columns["label_column"]
-        message = f"{source} holds no answer; fill in its column {column!r}, and save it"
+        message = f"{source} holds no answer under {column!r}; was it filled in and saved?"
         warnings.warn(message, DalWarning, stacklevel=3)
     if not exact_ids:
         check_id_column(columns["id_column"], now.manifest["pool"]["kept"], segments)

@@ -63,7 +63,8 @@ def test_a_batch_shows_its_texts_and_comes_back(tickets, tmp_path, suffix):
     assert list(written) == [*OWN, "body", "meta_Label"]
     shown = written.set_index("id").loc[IDS[:24], ["body", "meta_Label"]]
     assert shown.to_numpy().tolist() == POOL[["body", "Label"]][:24].to_numpy().tolist()
-    assert not tickets.label(out).new
+    with pytest.warns(DalWarning, match="holds no answer"):
+        assert not tickets.label(out).new
     write_table(batch.assign(label=batch["id"].map(TRUTH)), out)
     with pytest.raises(DalError, match="lacks"):
         tickets.batch(out=out)
@@ -106,7 +107,8 @@ def test_tasks_for_label_studio(tickets, tmp_path):
     view = ElementTree.parse(tmp_path / "b.xml")
     assert {choice.get("value") for choice in view.iter("Choice")} == set(TOPICS)
     assert [text.get("value") for text in view.iter("Text")] == ["$body", "$meta_Label"]
-    assert not tickets.label(tmp_path / "b.json").new
+    with pytest.warns(DalWarning, match="holds no answer"):
+        assert not tickets.label(tmp_path / "b.json").new
     tickets.batch(out=tmp_path / "b.json", format="label-studio")
     (tmp_path / "b.xml").write_text("somebody's own")
     with pytest.raises(DalError, match=r"b\.xml would be replaced"):
