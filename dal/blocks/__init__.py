@@ -3,7 +3,8 @@
 from dal.blocks.collection import Blocks, Inbox, in_parallel, persisted
 from dal.blocks.draws import uniform
 from dal.blocks.exchange import HeldMail, Mail, Parcel, Routes, addressed, by_owner
-from dal.blocks.run import current_client, in_this_process, one_blas_thread, worker_count
+from dal.blocks.one_task import in_one_task
+from dal.blocks.run import current_client, in_this_process, one_blas_thread
 from dal.blocks.sizes import (
     block_rows,
     even_sizes,
@@ -27,6 +28,7 @@ __all__ = [
     "current_client",
     "even_sizes",
     "evenly_spaced",
+    "in_one_task",
     "in_parallel",
     "in_this_process",
     "one_blas_thread",
@@ -36,5 +38,4 @@ __all__ = [
     "strips",
     "uniform",
     "waves",
-    "worker_count",
 ]

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add, getitem
-from typing import Any, Self
-from uuid import uuid4
+from typing import Any, NamedTuple, Self
 
 import dask
 import numpy as np
@@ -14,6 +13,7 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 from dask.utils import funcname
 
 from dal.blocks import run
+from dal.blocks.placement import home, new_keys, places, seats
 from dal.blocks.sizes import spans
 
 
@@ -33,14 +33,15 @@ class Blocks:
     @classmethod
     def of(cls, values: Sequence[Any], sizes: Sequence[int] | None = None) -> Self:
         """Blocks from values that are already here."""
-        keys = _new_keys("values", len(values))
+        sizes = [len(value) for value in values] if sizes is None else list(sizes)
+        keys = new_keys("values", sizes)
         graph = {key: DataNode(key, value) for key, value in zip(keys, values, strict=True)}
-        return cls(graph, keys, [len(v) for v in values] if sizes is None else list(sizes))
+        return cls(graph, keys, sizes)
 
     @classmethod
     def load(cls, function: Callable[..., Any], items: Sequence[Any], sizes: Sequence[int]) -> Self:
         """Block i is `function(items[i])`."""
-        keys = _new_keys(funcname(function), len(items))
+        keys = new_keys(funcname(function), list(sizes))
         tasks = (Task(k, run.call, function, i) for k, i in zip(keys, items, strict=True))
         return cls({task.key: task for task in tasks}, keys, list(sizes))
 
@@ -92,9 +93,9 @@ class Blocks:
         """
         graph, args = dict(self.graph), tuple(map(self._lined_up, args))
         for arg in args:
-            if isinstance(arg, Blocks | Inbox):
+            if isinstance(arg, Blocks | _Delivery):
                 graph.update(arg.graph)
-        keys = _new_keys(funcname(function), len(self))
+        keys = new_keys(funcname(function), self.sizes)
         for index, key in enumerate(keys):
             given = (_argument(arg, index) for arg in (self, *args))
             graph[key] = Task(key, run.call, function, *given)
@@ -108,7 +109,7 @@ class Blocks:
         """The same rows, cut into blocks of other sizes."""
         if sizes == self.sizes:
             return self
-        graph, keys, starts = dict(self.graph), _new_keys("resize", len(sizes)), self.starts
+        graph, keys, starts = dict(self.graph), new_keys("resize", sizes), self.starts
         for key, span in zip(keys, spans(sizes), strict=True):
             first, last = np.searchsorted(starts, [span.start, span.stop - 1], side="right") - 1
             sources = map(TaskRef, self.keys[first : last + 1])
@@ -117,9 +118,11 @@ class Blocks:
 
     def summed(self) -> "Blocks":
         """One block: the sum of all, in block order so that rounding does not vary."""
-        (key,) = _new_keys("sum", 1)
-        task = Task(key, reduce, add, List(*map(TaskRef, self.keys)))
-        return Blocks({**self.graph, key: task}, [key], [1])
+        return self._combined("sum", reduce, add)
+
+    def listed(self) -> "Blocks":
+        """One block: the list of all."""
+        return self._combined("list", list)
 
     def persist(self) -> "Blocks":
         """Compute the blocks and keep them where they were computed."""
@@ -151,7 +154,14 @@ class Blocks:
         wanted = [index for index, piece in enumerate(pieces) if len(piece)] or [0]
         return self.picked(local)[wanted].gather()[np.argsort(order)]
 
+    def _combined(self, name: str, function: Callable[..., Any], *args: Any) -> "Blocks":
+        (key,) = new_keys(name, [1])
+        task = Task(key, function, *args, List(*map(TaskRef, self.keys)))
+        return Blocks({**self.graph, key: task}, [key], [1])
+
     def _lined_up(self, arg: Any) -> Any:
+        if isinstance(arg, Inbox):
+            return arg.delivered_to(self.sizes)
         if isinstance(arg, Blocks) and len(arg) not in (1, len(self)) and arg.n_rows == self.n_rows:
             return arg.resized(self.sizes)
         return arg
@@ -159,13 +169,33 @@ class Blocks:
 
 @dataclass(frozen=True, eq=False)
 class Inbox:
-    """An argument of `Blocks.map`: block i gets each `outbox[i]` that is not None, in order."""
+    """An argument of `Blocks.map`: block i gets each `outbox[i]` that is not None, in order.
+
+    A task's result crosses the network whole. So outboxes that are `bulky`, enough to pay for more
+    tasks, are cut into a bundle for each worker.
+    """
 
     outboxes: Blocks
+    bulky: bool = False
 
-    @property
-    def graph(self) -> run.Graph:
-        return self.outboxes.graph
+    def delivered_to(self, sizes: list[int]) -> "_Delivery":
+        client, senders = run.current_client(), self.outboxes
+        if not (client and self.bulky):
+            return _Delivery(senders.graph, [senders.keys] * len(sizes))
+        workers, graph, sources = seats(client), dict(senders.graph), {}
+        ends = [home(place, workers) for place in places(sizes)]
+        starts = [home(place, workers) for place in places(senders.sizes)]
+        for worker in set(ends):
+            bundles = senders.map(_bundle, [i for i, end in enumerate(ends) if end == worker])
+            graph.update(bundles.graph)
+            choices = zip(starts, senders.keys, bundles.keys, strict=True)
+            sources[worker] = [whole if at == worker else cut for at, whole, cut in choices]
+        return _Delivery(graph, [sources[worker] for worker in ends])
+
+
+class _Delivery(NamedTuple):
+    graph: run.Graph
+    sources: list[list[Any]]  # for each receiver, a key for each sender
 
 
 def persisted(*parts: Blocks) -> list[Blocks]:
@@ -179,12 +209,6 @@ def in_parallel(function: Callable[..., Any], items: Sequence[Any]) -> list[Any]
     return Blocks.load(function, items, [1] * len(items)).compute()
 
 
-def _new_keys(name: str, count: int) -> list[Any]:
-    # Unique names keep a cluster from serving an earlier result for a stored array that changed.
-    unique = f"{name.strip('_')}-{uuid4().hex}"
-    return [(unique, index) for index in range(count)]
-
-
 def _picked_beside(left: Blocks, right: Blocks, rows: Blocks) -> Blocks:
     return left.picked(rows).map(np.append, right.picked(rows), 1)
 
@@ -196,6 +220,10 @@ def _stretch(span: slice, starts: np.ndarray, *sources: Any) -> Any:
     return np.concatenate([rows[max(0, span.start - at) : span.stop - at] for rows, at in placed])
 
 
+def _bundle(outbox: list[Any], receivers: list[int]) -> dict[int, Any]:
+    return {receiver: outbox[receiver] for receiver in receivers}
+
+
 def _addressed_to(index: int, outboxes: list[Any]) -> list[Any]:
     return [outbox[index] for outbox in outboxes if outbox[index] is not None]
 
@@ -203,6 +231,6 @@ def _addressed_to(index: int, outboxes: list[Any]) -> list[Any]:
 def _argument(arg: Any, index: int) -> Any:
     if isinstance(arg, Blocks):
         return TaskRef(arg.keys[index if len(arg) > 1 else 0])
-    if isinstance(arg, Inbox):
-        return Task(None, _addressed_to, index, List(*map(TaskRef, arg.outboxes.keys)))
+    if isinstance(arg, _Delivery):
+        return Task(None, _addressed_to, index, List(*map(TaskRef, arg.sources[index])))
     return arg

@@ -7,6 +7,8 @@ import numpy as np
 from dal.blocks.collection import Blocks, Inbox, persisted
 
 Parcel = tuple[np.ndarray, ...]
+# An outbox of this many floats takes about as long to send as a task takes to schedule.
+BULKY_FLOATS = 500_000
 
 
 def by_owner(rows: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
@@ -25,18 +27,24 @@ class Mail(Protocol):
     def to(self, receiver: int) -> Blocks:
         """One receiver's parcel from every sender, in the senders' blocks."""
 
+    def persist(self) -> "Mail":
+        """For mail that is read in more than one task graph."""
+
 
 class HeldMail:
     """Mail that is made when it is read, and stays in the workers' memory."""
 
-    def __init__(self, outboxes: Blocks) -> None:
-        self._outboxes = outboxes
+    def __init__(self, outboxes: Blocks, floats: int) -> None:
+        self._outboxes, self._floats = outboxes, floats
 
     def inbox(self) -> Inbox:
-        return Inbox(self._outboxes)
+        return Inbox(self._outboxes, bulky=self._floats > BULKY_FLOATS * len(self._outboxes))
 
     def to(self, receiver: int) -> Blocks:
         return self._outboxes.field(receiver)
+
+    def persist(self) -> "HeldMail":
+        return HeldMail(self._outboxes.persist(), self._floats)
 
 
 def addressed(owners: np.ndarray, starts: np.ndarray, *arrays: np.ndarray) -> list[Parcel | None]:
@@ -58,7 +66,9 @@ class Routes:
 
     def fetch(self, values: Blocks) -> Inbox:
         """For each block, a list of pieces that together are its wanted rows of `values`."""
-        return Inbox(values.picked(self._rows).map(np.split, self._ends))
+        # A shard sends about two fifths of its rows, of eight columns or more.
+        bulky = 3 * values.n_rows > BULKY_FLOATS * len(values)
+        return Inbox(values.picked(self._rows).map(np.split, self._ends), bulky)
 
 
 def _requests(rows: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:

@@ -11,11 +11,13 @@ from typing import Any
 
 import dask.local
 import dask.threaded
+import numpy as np
 from dask.task_spec import DataNode
 from threadpoolctl import ThreadpoolController
 
 from dal import progress
 from dal.blocks.fusion import Graph, fused
+from dal.blocks.placement import homes, seats
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
@@ -70,19 +72,18 @@ def current_client() -> Any:
     return client if client.status == "running" else None
 
 
-def worker_count() -> int:
-    """1 on threads, which share their memory."""
-    client = current_client()
-    return max(1, len(client.nthreads())) if client else 1
-
-
 def call(function: Callable[..., Any], *args: Any) -> Any:
     """The body of every task. Blocks that it computes in turn stay on its own thread."""
     # Not lifted afterwards: the limit may be process-wide, and other tasks may still be running.
     _thread_pools().limit(limits=1)
     _keep_temporaries_mapped()
     with in_this_process(threads=False), progress.listening(None):
-        return function(*args)
+        return function(*map(_aligned, args))
+
+
+def _aligned(arg: Any) -> Any:
+    """An array that came over the network may not be, and NumPy then sums in another order."""
+    return arg.copy("K") if isinstance(arg, np.ndarray) and not arg.flags.aligned else arg
 
 
 @one_blas_thread()
@@ -107,9 +108,14 @@ def persist(graph: Graph, keys: list[Any]) -> Graph:
 
 
 def _finished(client: Any, graph: Graph, keys: list[Any]) -> list[Any]:
-    from distributed import as_completed
+    from distributed import Future, as_completed
 
-    futures = client.get(fused(graph, keys), keys, sync=False)
+    futures = [graph[key] for key in keys]
+    if all(isinstance(future, Future) for future in futures):
+        return futures
+    graph = fused(graph, keys)
+    with dask.annotate(workers=homes(graph, seats(client)), allow_other_workers=True):
+        futures = client.get(graph, keys, sync=False)
     for done, future in enumerate(as_completed(futures), start=1):
         if future.status != "finished":
             future.result()

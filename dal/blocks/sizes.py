@@ -1,7 +1,7 @@
 """How much a task or a pass holds at once. Sizes follow from the data, never from the machine."""
 
 from itertools import accumulate, pairwise
-from math import ceil, sqrt
+from math import ceil, log2, sqrt
 
 import numpy as np
 
@@ -26,14 +26,15 @@ def even_sizes(count: int, most: int) -> list[int]:
 
 
 def shard_sizes(sizes: list[int]) -> list[int]:
-    """The rows in up to 2√B runs of these B blocks, for work on a few columns.
+    """The rows in about 2√B even runs of these B blocks, for work on a few columns.
 
     Tasks then stay large, and the number of pairs that exchange rows grows no faster than the rows.
     """
     # Never one for several blocks, as `Blocks.map` would give that one whole to each of them.
     count = max(2, min(ceil(2 * sqrt(len(sizes))), sum(sizes) // SMALLEST_SHARD))
-    most = ceil(len(sizes) / count)
-    return [sum(sizes[run]) for run in spans(even_sizes(len(sizes), most))]
+    count, ends = 1 << round(log2(count)), np.cumsum([0, *sizes])  # divides among more workers
+    cuts = np.abs(ends[:, None] - np.linspace(0, ends[-1], count + 1)).argmin(axis=0)
+    return np.diff(np.unique(ends[cuts])).tolist()
 
 
 def spans(sizes: list[int]) -> list[slice]:

@@ -39,16 +39,18 @@ def laplacian_product(
 
 
 def _flat(own: np.ndarray, outside: list[np.ndarray]) -> np.ndarray:
-    """Rows are read LANES values at a time, so the last one is followed by that many zeros."""
+    """Rows are read LANES values at a time, so a last one that would end short is padded."""
+    if own.shape[1] % LANES == 0 and own.flags.carray and not any(map(len, outside)):
+        return own.ravel()
     pieces = [piece.ravel() for piece in (own, *outside, np.zeros(LANES))]
     return np.concatenate(pieces, dtype=np.float32)
 
 
 @intrinsic
 def _add_difference(
-    context: Any, total: Any, weight: Any, flat: Any, here: Any, there: Any
+    context: Any, total: Any, weight: Any, first: Any, second: Any, here: Any, there: Any
 ) -> tuple[Any, Any]:
-    """total += weight * (flat[here:][:LANES] - flat[there:][:LANES]), as one vector operation.
+    """total += weight * (first[here:][:LANES] - second[there:][:LANES]), as one vector operation.
 
     The compiler leaves a loop this short scalar, which is three times slower.
     """
@@ -60,25 +62,25 @@ def _add_difference(
             array = target.make_array(signature.args[argument])(target, builder, args[argument])
             return builder.bitcast(builder.gep(array.data, [offset]), vector.as_pointer())
 
-        first = builder.insert_element(vector(None), args[1], zero)
-        weights = builder.shuffle_vector(first, first, ir.VectorType(zero.type, LANES)(None))
-        step = builder.fsub(*(builder.load(at(2, offset), align=4) for offset in args[3:]))
+        lane = builder.insert_element(vector(None), args[1], zero)
+        weights = builder.shuffle_vector(lane, lane, ir.VectorType(zero.type, LANES)(None))
+        step = builder.fsub(*(builder.load(at(side, args[side + 2]), align=4) for side in (2, 3)))
         summed = builder.fadd(builder.load(at(0, zero), align=4), builder.fmul(weights, step))
         builder.store(summed, at(0, zero), align=4)
 
-    return numba.void(total, numba.float32, flat, numba.intp, numba.intp), generate
+    return numba.void(total, numba.float32, first, second, numba.intp, numba.intp), generate
 
 
 @numba.njit(nogil=True, cache=True)
 def _sum(
     indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, flat: np.ndarray, out: np.ndarray
 ) -> None:
-    width, total, zeros = out.shape[1], np.empty(LANES, np.float32), len(flat) - LANES
+    width, total, zeros = out.shape[1], np.empty(LANES, np.float32), np.zeros(LANES, np.float32)
     for row in range(len(out)):
         for start in range(0, width, LANES):
             total[:] = 0
             for edge in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                _add_difference(total, data[edge], flat, indices[edge] * width + start, zeros)  # type: ignore[call-arg]
+                _add_difference(total, data[edge], flat, zeros, indices[edge] * width + start, 0)  # type: ignore[call-arg]
             target = out[row, start : start + LANES]
             for lane in range(len(target)):
                 target[lane] = total[lane]
@@ -100,7 +102,7 @@ def _multiply(
             here = row * width + start
             total[:] = 0
             for edge in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                _add_difference(total, data[edge], flat, here, indices[edge] * width + start)  # type: ignore[call-arg]
+                _add_difference(total, data[edge], flat, flat, here, indices[edge] * width + start)  # type: ignore[call-arg]
             own, target = flat[here:], out[row, start : start + LANES]
             for lane in range(len(target)):
                 target[lane] = total[lane] + leak[row] * own[lane]

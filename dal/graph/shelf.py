@@ -30,16 +30,12 @@ class Shelf:
 
     def blocks(self, name: str, build: Build) -> Blocks:
         """The blocks that `build` gives, each an array or a dict of them."""
-        with build(held_mail) as blocks:
+        with build(HeldMail) as blocks:
             return blocks.persist()
 
     def arrays(self, name: str, build: Callable[[], Arrays]) -> Arrays:
         """A few scalars a row, on the driver."""
         return build()
-
-
-def held_mail(outboxes: Blocks, floats: int) -> Mail:
-    return HeldMail(outboxes)
 
 
 def fits_in_memory(blocks: Blocks, n_columns: int) -> bool:

@@ -2,39 +2,61 @@
 
 With P the row-normalised weights, Sₜ₊₁ = (1 + m) P Sₜ - m Sₜ₋₁. The momentum m lets 6 steps reach
 as far as about 10 plain ones, and is stable on every graph.
+
+Columns are independent. Where a task can hold the whole graph, it takes a few of them through all
+the steps, and no rows are exchanged. Otherwise all shards work on one group after another.
 """
 
+import numba
 import numpy as np
 
-from dal.blocks import Blocks, Parcel, waves
+from dal.blocks import Blocks, Parcel, evenly_spaced, spans, waves
 from dal.graph.distances import squared_norms
+from dal.graph.products import LANES
 from dal.graph.shelf import Post
-from dal.graph.weights import Graph
+from dal.graph.weights import Graph, Stored
 
 MOMENTUM = 0.5
 STEPS = 6
 # A product takes as long for fewer columns as for this many.
 FEWEST_COLUMNS = 8
+# The graph of this many nodes, and three iterates of LANES columns, take 650 MB.
+WHOLE_GRAPH_NODES = 2_000_000
+TASK_FLOATS = 3 << 20
+# The median length is that of this many rows.
+MEASURED_ROWS = 65_536
 
 
 def column_groups(n_nodes: int, n_columns: int) -> list[slice]:
-    """Columns are independent, so smoothing them a group at a time bounds the memory."""
-    return waves(n_columns, n_nodes, FEWEST_COLUMNS)
+    if n_nodes > WHOLE_GRAPH_NODES:
+        return waves(n_columns, n_nodes, FEWEST_COLUMNS)
+    width = LANES * -(-TASK_FLOATS // (LANES * n_nodes))
+    return [slice(start, start + width) for start in range(0, n_columns, width)]
+
+
+def passes(n_nodes: int, n_columns: int) -> int:
+    return 3 if n_nodes <= WHOLE_GRAPH_NODES else 3 * len(column_groups(n_nodes, n_columns)) + 2
 
 
 def smooth_features(graph: Graph, features: Blocks, n_columns: int, post: Post) -> Blocks:
     """All columns, at a median length of 1. The features are read once, however many the groups."""
     groups, floats = column_groups(features.n_rows, n_columns), features.n_rows * n_columns
-    given, done = post(features.map(_by_group, groups), floats), []
-    totals = np.zeros(features.n_rows, np.float32)
+    given = post(features.map(_by_group, groups), floats)
+    measured = evenly_spaced(features.n_rows, MEASURED_ROWS)
+    if features.n_rows <= WHOLE_GRAPH_NODES:
+        tasks = Blocks.of(groups, [1] * len(groups))
+        outboxes = tasks.map(_smooth_alone, given.inbox(), graph.whole(), features.sizes, measured)
+        done = post(outboxes, floats).persist()
+        squares = done.to(len(features)).field(0).total()
+        return features.each([_unit(squares)] * len(features)).map(_joined, done.inbox())
+    squares, parts = np.zeros(len(measured), np.float32), []
     for group in range(len(groups)):
         smoothed = smooth(graph, given.to(group).field(0)).persist()
-        totals += smoothed.map(squared_norms).gather()
-        done.append(post(smoothed.resized(features.sizes).map(_by_group, [slice(None)]), floats))
+        squares += smoothed.map(squared_norms).take(measured)
+        done = post(smoothed.resized(features.sizes).map(_by_group, [slice(None)]), floats)
+        parts.append(done.to(0))
         del smoothed  # or the next group would need room beside it
-    length = float(np.sqrt(np.median(totals[totals > 0]))) if totals.any() else 1.0
-    parts = [mail.to(0).field(0) for mail in done]
-    return features.each([1 / length] * len(features)).map(_side_by_side, *parts)
+    return features.each([_unit(squares)] * len(features)).map(_side_by_side, *parts)
 
 
 def smooth(graph: Graph, features: Blocks) -> Blocks:
@@ -46,8 +68,25 @@ def smooth(graph: Graph, features: Blocks) -> Blocks:
     return smoothed
 
 
-def _side_by_side(factor: float, *groups: np.ndarray) -> np.ndarray:
-    joined = np.hstack(groups)
+def _smooth_alone(
+    _: slice, parcels: list[Parcel], whole: Stored, sizes: list[int], measured: np.ndarray
+) -> list[Parcel]:
+    """A parcel for each block, and then the squared lengths of the measured rows."""
+    columns = Blocks.of([np.concatenate([rows for (rows,) in parcels])])
+    (smoothed,) = smooth(Graph(Blocks.of([whole], columns.sizes)), columns).compute()
+    return [*((smoothed[span],) for span in spans(sizes)), (squared_norms(smoothed[measured]),)]
+
+
+def _unit(squares: np.ndarray) -> float:
+    return float(np.median(squares[squares > 0])) ** -0.5 if squares.any() else 1.0
+
+
+def _joined(factor: float, parcels: list[Parcel]) -> np.ndarray:
+    return _side_by_side(factor, *parcels)
+
+
+def _side_by_side(factor: float, *parcels: Parcel) -> np.ndarray:
+    joined = np.hstack([columns for (columns,) in parcels])
     joined *= factor
     return joined
 
@@ -56,8 +95,10 @@ def _by_group(rows: np.ndarray, groups: list[slice]) -> list[Parcel]:
     return [(rows[:, columns],) for columns in groups]
 
 
+@numba.njit(nogil=True, cache=True)
 def _step(summed: np.ndarray, degrees: np.ndarray, earlier: np.ndarray) -> np.ndarray:
-    summed *= (1 + MOMENTUM) / MOMENTUM / degrees
-    summed -= earlier
-    summed *= MOMENTUM
+    for row in range(len(summed)):
+        own, before, weight = summed[row], earlier[row], np.float32(1 + MOMENTUM) / degrees[row, 0]
+        for column in range(len(own)):
+            own[column] = weight * own[column] - np.float32(MOMENTUM) * before[column]
     return summed

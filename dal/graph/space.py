@@ -14,7 +14,7 @@ from dal.graph.layout import Layout, grow, in_partition_order, lay_out
 from dal.graph.neighbours import exact_neighbours, find_neighbours, is_small
 from dal.graph.scaling import Scaling
 from dal.graph.shelf import Arrays, Post, Shelf, fits_in_memory, held
-from dal.graph.smoothing import column_groups, smooth_features
+from dal.graph.smoothing import passes, smooth_features
 from dal.graph.weights import Graph, HeatWeights, symmetrise
 from dal.progress import stage
 
@@ -142,8 +142,7 @@ class Space:
         @contextmanager
         def build(post: Post) -> Iterator[Blocks]:
             graph, features = self.graph, self.features
-            groups = column_groups(features.n_rows, self.n_columns)
-            with stage("Smoothing the features", 3 * len(groups) + 2):
+            with stage("Smoothing the features", passes(features.n_rows, self.n_columns)):
                 yield smooth_features(graph, features, self.n_columns, post)
 
         stored = self.shelf.blocks(f"smoothed-{self.n_neighbors}", build)

@@ -85,6 +85,11 @@ class Graph:
         """For each block, the pieces that together are its outside rows of `values`."""
         return self._routes.fetch(values.resized(self.matrix.sizes))
 
+    def whole(self) -> Blocks:
+        """All of W as a single stored shard."""
+        starts = self.matrix.each(self.matrix.starts[:-1])
+        return self.matrix.map(_renumbered, self.outside, starts).listed().map(_stacked)
+
     def inside(self, sizes: list[int]) -> Blocks:
         """For blocks of these sizes, each within one shard: the square of W among its own rows."""
         starts, firsts = self.matrix.starts, np.cumsum([0, *sizes[:-1]])
@@ -163,6 +168,18 @@ def _as_matrix(stored: Stored) -> sparse.csr_array:
     size = len(stored["indptr"]) - 1
     parts = stored["data"], stored["indices"], stored["indptr"]
     return sparse.csr_array(parts, shape=(size, size + len(stored["outside"])))
+
+
+def _renumbered(matrix: sparse.csr_array, outside: np.ndarray, start: int) -> Edges:
+    """The length of each row, and its entries with the nodes' own numbers as columns."""
+    nodes = np.append(np.arange(start, start + matrix.shape[0]), outside).astype(np.int32)
+    return np.diff(matrix.indptr), nodes[matrix.indices], matrix.data
+
+
+def _stacked(shards: list[Edges]) -> Stored:
+    lengths, indices, data = map(np.concatenate, zip(*shards, strict=True))
+    indptr = np.cumulative_sum(lengths, dtype=np.int32, include_initial=True)
+    return {"data": data, "indices": indices, "indptr": indptr, "outside": indices[:0]}
 
 
 def _square(rows: slice, matrix: sparse.csr_array) -> sparse.csr_array:

@@ -1,11 +1,12 @@
 """Solves on the graph with A = L + τD, in which some nodes are held and the others are free."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from dal.blocks import Blocks, persisted
+from dal.blocks import Blocks, in_one_task, persisted
 from dal.graph import Graph
 from dal.graph.coarsening import coarsen
 from dal.graph.products import laplacian_product
@@ -46,13 +47,15 @@ class Field:
 
     def solve(self, rhs: Blocks, tol: float, max_steps: int = MAX_STEPS) -> Solution:
         """A⁻¹ rhs, in float32. It is zero on the held nodes, where `rhs` is ignored."""
-        return conjugate_gradients(
-            lambda values: self._product(values, self._leak),
+        solve = partial(
+            conjugate_gradients,
+            partial(self._product, leak=self._leak),
             rhs.resized(self.free.sizes).map(_on_free, self.free),
             tol=tol,
             max_steps=max_steps,
             preconditioner=self.preconditioner,
         )
+        return in_one_task(self.free.n_rows, solve)
 
     def mean(self, prior: Blocks, tol: float, max_steps: int = MAX_STEPS) -> Solution:
         """F with A F = τD F₀ on the free nodes and F = F₀ on the held: F₀ - A⁻¹ L F₀."""
@@ -77,7 +80,7 @@ def propagate(
     graph: Graph, prior: Blocks, held: np.ndarray, tau: float, tol: float, max_steps: int = 1000
 ) -> Solution:
     """The mean of the field, for the prior F₀ and a mask of the nodes that are held at it."""
-    return Field(graph, held, tau).mean(prior, tol, max_steps)
+    return in_one_task(len(held), lambda: Field(graph, held, tau).mean(prior, tol, max_steps))
 
 
 def _leak(degrees: np.ndarray, tau: float | np.ndarray) -> np.ndarray:

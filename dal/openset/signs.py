@@ -1,10 +1,12 @@
 """Four signs that a node is of no known class. A labelled node is judged without its own label."""
 
+from functools import partial
+
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from dal.blocks import evenly_spaced, strips
-from dal.graph import Space, squared_norms
+from dal.blocks import evenly_spaced, in_one_task, strips
+from dal.graph import Graph, Space, squared_norms
 from dal.kernels import FeatureMap, Kernel, choose_kernel, nystroem
 from dal.learn import Labelled
 from dal.learn.scores import folds
@@ -37,7 +39,11 @@ def label_scarcity(space: Space, labelled: Labelled) -> np.ndarray:
 
     Column f of the walk hides the labels of fold f, and the last column hides none.
     """
-    graph, n_nodes = space.graph, space.layout.n_nodes
+    return in_one_task(space.layout.n_nodes, partial(_scarcity, space.graph, labelled))
+
+
+def _scarcity(graph: Graph, labelled: Labelled) -> np.ndarray:
+    n_nodes = graph.degrees.n_rows
     fold = np.full(n_nodes, FOLDS, np.int8)
     fold[labelled.nodes] = folds(labelled.classes, FOLDS)
     own_column = graph.degrees.split(fold)

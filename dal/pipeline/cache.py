@@ -12,7 +12,7 @@ from uuid import uuid4
 import numpy as np
 
 import dal
-from dal.blocks import Blocks, HeldMail, Mail, worker_count
+from dal.blocks import Blocks, HeldMail, Mail
 from dal.errors import DamagedError
 from dal.graph import Arrays, Shelf, shelf
 from dal.store import Folder, read_arrays, read_blocks, write_arrays, write_blocks
@@ -80,9 +80,8 @@ class Cache(Shelf):
 
 
 def _post(folder: Folder, outboxes: Blocks, floats: int) -> Mail:
-    # Held mail reaches every worker whole. Either way gives the same bits.
-    if floats * worker_count() <= shelf.HELD_FLOATS:
-        return HeldMail(outboxes)
+    if floats <= shelf.HELD_FLOATS:
+        return HeldMail(outboxes, floats)
     return StoredMail(folder / uuid4().hex, outboxes)
 
 
@@ -127,7 +126,7 @@ def _needed(keys: dict[Folder, list[str]], pool_keys: list[str]) -> set[Folder]:
 def _code_digest() -> str:
     """The code is an input too: no version may read what another one derived differently."""
     root, digest = Path(dal.__file__).parent, hashlib.sha256()
-    for package in ("solvers", "graph", "kernels", "learn", "openset", "pipeline"):
+    for package in ("blocks", "solvers", "graph", "kernels", "learn", "openset", "pipeline"):
         for path in sorted((root / package).rglob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from dal.blocks import Blocks
+from dal.blocks import Blocks, persisted
 from dal.errors import ConvergenceError
 from dal.solvers.preconditioner import Level, Preconditioner, add_preconditioned, restrict
 
@@ -62,17 +62,18 @@ def conjugate_gradients(
 
     The blocks keep the precision of `rhs`. A step is one task graph.
     """
-    rhs = rhs.persist()
     preconditioner = preconditioner or Preconditioner.diagonal(rhs.map(_ones))
-    levels, n_groups = preconditioner.levels.persist(), len(preconditioner.coarse_inverse)
-    inverse = Blocks.of([preconditioner.coarse_inverse]).persist()
+    n_groups, inverse = (
+        len(preconditioner.coarse_inverse),
+        Blocks.of([preconditioner.coarse_inverse]),
+    )
+    rhs, levels, inverse = persisted(rhs, preconditioner.levels, inverse)
     state, summary = rhs.map(_start, levels, n_groups), None
     direction = state.field(0)
     for step in range(max_steps + 1):
         summary = state.field(2).summed().map(_summarise, inverse, summary, tol)
         direction = state.map(_turn, direction, levels, summary)
-        done = Blocks.chain([state, direction, summary]).persist()
-        state, direction, summary = done[: len(rhs)], done[len(rhs) : -1], done[-1:]
+        state, direction, summary = persisted(state, direction, summary)
         residual = float(summary.compute()[0].relative.max(initial=0))
         if not residual > tol or step == max_steps:
             break

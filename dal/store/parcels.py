@@ -29,6 +29,9 @@ class StoredMail:
     def to(self, receiver: int) -> Blocks:
         return Blocks.load(self._read, list(self._places[:, [receiver]]), self._sizes).field(0)
 
+    def persist(self) -> "StoredMail":
+        return self
+
 
 def _write(outbox: list[Parcel | None], sender: int, folder: Folder) -> np.ndarray:
     parcels = [[_tensor(array) for array in parcel or ()] for parcel in outbox]

@@ -1,0 +1,45 @@
+"""Gives each block a home: the workers share every array's rows out in the same even runs.
+
+Blocks that are used together then meet without crossing the network. A home is only a preference.
+Dask moves work away from a worker that is busy or lost.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+
+from dal.blocks.fusion import Graph
+
+
+def new_keys(name: str, sizes: list[int]) -> list[Any]:
+    """Each is a name, the block's number, and its place."""
+    # Unique names keep a cluster from serving an earlier result for a stored array that changed.
+    unique = f"{name.strip('_')}-{uuid4().hex}"
+    return [(unique, index, place) for index, place in enumerate(places(sizes))]
+
+
+def places(sizes: list[int]) -> list[float]:
+    """How far along the rows each block's middle lies. A lone one has -1, and so no home."""
+    weights = np.maximum(sizes, 1)
+    return (
+        ((weights.cumsum() - weights / 2) / weights.sum()).tolist() if len(sizes) != 1 else [-1.0]
+    )
+
+
+def seats(client: Any) -> list[str]:
+    """Each worker's address, once for each of its threads."""
+    return [worker for worker, count in sorted(client.nthreads().items()) for _ in range(count)]
+
+
+def home(place: float, seats: list[str]) -> str | None:
+    return seats[int(place * len(seats))] if seats and place >= 0 else None
+
+
+def homes(graph: Graph, seats: list[str]) -> Callable[[Any], list[str]]:
+    """From a key to its home, if any, as Dask's annotation `workers` takes it."""
+    ours = (key for key in graph if isinstance(key, tuple) and isinstance(key[-1], float))
+    known = {key: [worker] for key in ours if (worker := home(key[-1], seats))}
+    return defaultdict(list, known).__getitem__
