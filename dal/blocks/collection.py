@@ -1,6 +1,7 @@
 """Rows in blocks: a lazy Dask task graph with one task for each block."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add, getitem
@@ -152,7 +153,10 @@ class Blocks:
         pieces = np.split(rows[order], np.searchsorted(rows[order], self.starts[1:-1]))
         local = self.each(p - start for p, start in zip(pieces, self.starts, strict=False))
         wanted = [index for index, piece in enumerate(pieces) if len(piece)] or [0]
-        return self.picked(local)[wanted].gather()[np.argsort(order)]
+        # Blocks that are here must not travel to a cluster for the sake of a few rows.
+        here = all(isinstance(self.graph[key], DataNode) for key in self.keys)
+        with run.in_this_process(threads=False) if here else nullcontext():
+            return self.picked(local)[wanted].gather()[np.argsort(order)]
 
     def _combined(self, name: str, function: Callable[..., Any], *args: Any) -> "Blocks":
         (key,) = new_keys(name, [1])

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from dal.blocks import Blocks, block_rows, evenly_spaced, strips
+from dal.blocks import Blocks, block_rows, even_sizes, evenly_spaced, strips
 from dal.errors import look_up
 from dal.graph.units import column_spreads, in_different_units
 
@@ -35,6 +35,11 @@ class Scaling:
             stored[strip] = values.clip(-LARGEST, LARGEST, out=values)
         stored += 0  # turns -0.0 into 0.0, so that equal rows have equal bits
         return stored
+
+    def of_blocks(self, given: Blocks) -> Blocks:
+        """Stored rows, in blocks that do not depend on how the source was chunked."""
+        sizes = even_sizes(given.n_rows, block_rows(len(self.offset)))
+        return given.map(self.apply).resized(sizes)
 
     def undo(self, stored: np.ndarray) -> np.ndarray:
         """The rows in their own units, in float64."""

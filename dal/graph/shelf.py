@@ -28,8 +28,11 @@ class Shelf:
     def has(self, name: str) -> bool:
         return False
 
-    def blocks(self, name: str, build: Build) -> Blocks:
-        """The blocks that `build` gives, each an array or a dict of them."""
+    def blocks(self, name: str, build: Build, keep: bool = False) -> Blocks:
+        """The blocks that `build` gives, each an array or a dict of them.
+
+        With `keep`, those that are built now also stay in memory, which saves reading them back.
+        """
         with build(HeldMail) as blocks:
             return blocks.persist()
 

@@ -38,7 +38,9 @@ class Space:
     ) -> None:
         self.rows, self.scaling, self._pool_shelf = rows, scaling, shelf or Shelf()
         self.n_neighbors, self.n_columns = n_neighbors, len(scaling.offset)
-        self._earlier = earlier
+        self._earlier, self._is_held = earlier, fits_in_memory(rows, self.n_columns)
+        # The rows in memory, from when they are partitioned until they are put in that order.
+        self._unordered = rows
 
     @cached_property
     def layout(self) -> Layout:
@@ -46,7 +48,8 @@ class Space:
             with stage("Partitioning the rows", passes=4):
                 if self._earlier:
                     return vars(grow(self._earlier.layout, self.rows))
-                return vars(lay_out(held(self.rows, self.n_columns), self.n_columns))
+                self._unordered = held(self.rows, self.n_columns)
+                return vars(lay_out(self._unordered, self.n_columns))
 
         return Layout(**self._pool_shelf.arrays("layout", build))
 
@@ -66,14 +69,17 @@ class Space:
         def build(post: Post) -> Iterator[Blocks]:
             layout = self.layout
             with stage("Ordering the rows", passes=2):
-                yield in_partition_order(self.rows, layout, post)
+                rows, self._unordered = self._unordered, self.rows
+                yield in_partition_order(rows, layout, post)
 
-        return self.shelf.blocks("features", build)
+        return self.shelf.blocks("features", build, self._is_held)
 
     @cached_property
     def neighbours(self) -> Blocks:
         """Each block is a dict of `index` (node numbers) and `distance`, nearest first."""
-        return self.shelf.blocks(f"neighbours-{self.n_neighbors}", self._search)
+        # Not if their mail may be stored: it is gone by the time a lost worker's share is redone.
+        keep = fits_in_memory(self.rows, max(self.n_columns, 10 * self.n_neighbors))
+        return self.shelf.blocks(f"neighbours-{self.n_neighbors}", self._search, keep)
 
     def has_neighbours(self) -> bool:
         """Whether they are on the shelf already."""
@@ -127,7 +133,7 @@ class Space:
             with stage("Weighting the graph", passes=3):
                 yield symmetrise(neighbours, self.weighting)
 
-        return Graph(self.shelf.blocks(f"weights-{self.n_neighbors}", build))
+        return Graph(self.shelf.blocks(f"weights-{self.n_neighbors}", build, keep=self._is_held))
 
     @cached_property
     def components(self) -> np.ndarray:
@@ -145,17 +151,10 @@ class Space:
             with stage("Smoothing the features", passes(features.n_rows, self.n_columns)):
                 yield smooth_features(graph, features, self.n_columns, post)
 
-        stored = self.shelf.blocks(f"smoothed-{self.n_neighbors}", build)
-        if not fits_in_memory(stored, self.n_columns):
-            return stored
-        # Each block is loaded by the worker that holds its X, as most passes need both.
-        return self.features.map(_second, stored).persist()
+        stored = self.shelf.blocks(f"smoothed-{self.n_neighbors}", build, self._is_held)
+        return held(stored, self.n_columns)
 
     @property
     def joined(self) -> Blocks:
         """[X, S], made anew in each pass."""
         return self.features.beside(self.smoothed)
-
-
-def _second(_: np.ndarray, block: np.ndarray) -> np.ndarray:
-    return block

@@ -8,7 +8,7 @@ import pandas as pd
 from dask import is_dask_collection
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from dal.blocks import Blocks, block_rows, even_sizes
+from dal.blocks import Blocks
 from dal.errors import DalError, listed
 from dal.formats import open_pool
 from dal.graph import Scaling, fit_scaling
@@ -24,14 +24,14 @@ def check_whole(least: int = 1, **parameters: Any) -> None:
 def checked_rows(estimator: Any, X: Any, reset: bool) -> Blocks:
     lazy = is_dask_collection(X) and getattr(X, "ndim", 2) == 2
     X = validate_data(estimator, X, reset=reset, skip_check_array=lazy)
-    with open_pool(X) as pool:  # the rows of an array outlast the block
-        return pool.rows
+    with open_pool(X) as pool, pool.at_source():
+        # As views of their own, so that a task does not carry the whole array to its worker.
+        return pool.rows if lazy else pool.rows.persist()
 
 
 def scaled_rows(given: Blocks, n_columns: int, metric: str, scale: str) -> tuple[Blocks, Scaling]:
     scaling = fit_scaling(given, n_columns, metric, scale)
-    sizes = even_sizes(given.n_rows, block_rows(n_columns))
-    return given.map(scaling.apply).resized(sizes), scaling
+    return scaling.of_blocks(given), scaling
 
 
 def labelled_rows(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:

@@ -18,7 +18,8 @@ KEPT_CLASSES = 32
 def fit_auto(space: Space, labelled: Labelled) -> Guesses:
     n_nodes = space.layout.n_nodes
     if labelled.n_classes == 1:
-        return Guesses.constant(n_nodes, best=0, confidence=1.0)
+        # Laplace's rule of succession: labels that all agree do not prove that no row differs.
+        return Guesses.constant(n_nodes, best=0, confidence=1 - 1 / (len(labelled.nodes) + 2))
     features, smoothed, graph = space.features, space.smoothed, space.graph
     with stage("Fitting the model", passes=5):
         nodes = with_sample(space, labelled, SAMPLE_ROWS)

@@ -26,8 +26,8 @@ def draw_batch(strategy: Strategy, round: Round, free: np.ndarray, n: int) -> pd
         batch = pd.concat([batch, filler], ignore_index=True)
     if len(batch) < n:
         message = (
-            f"the batch has {len(batch):,} of the {n:,} rows asked for, because every other "
-            "row that may be picked is labelled or pending"
+            f"the batch has {len(batch):,} of the {n:,} rows asked for, because no other "
+            "row may be picked: the rest are labelled, pending or ruled out"
         )
         warnings.warn(message, DalWarning, stacklevel=2)
     return batch

@@ -42,14 +42,19 @@ class Cache(Shelf):
     def has(self, name: str) -> bool:
         return (self._place(name) / RECORD).exists()
 
-    def blocks(self, name: str, build: shelf.Build) -> Blocks:
+    def blocks(self, name: str, build: shelf.Build, keep: bool = False) -> Blocks:
+        kept: list[Blocks] = []
+
         def write(attempt: Folder) -> list[Any]:
             with build(partial(_post, attempt / MAIL)) as blocks:
+                if keep:
+                    kept.append(blocks := blocks.persist())
                 record = write_blocks(attempt, blocks, pickable=True)
             (attempt / MAIL).remove()
             return record
 
-        return read_blocks(*self._entry(name, write))
+        stored = read_blocks(*self._entry(name, write))
+        return kept[0] if kept else stored
 
     def arrays(self, name: str, build: Callable[[], Arrays]) -> Arrays:
         return read_arrays(*self._entry(name, lambda attempt: write_arrays(attempt, build())))

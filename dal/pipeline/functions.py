@@ -1,13 +1,13 @@
 """`dal.select` and `dal.predict`: one round, with no study."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dal.blocks import current_client, in_this_process
+from dal.blocks import current_client
 from dal.blocks.cluster import connected
 from dal.design import Strategy
 from dal.errors import DalError
@@ -82,7 +82,7 @@ def predict(
     with open_pipeline(X, task, **_whole_pool(options)) as (pipeline, pool):
         given = _by_position(labels, pool, task)
         table = pipeline.predict(given, model, open_set, false_alarm_rate)
-    table.insert(0, "id", np.arange(len(table)) if pool.ids is None else pool.ids.to_pandas())
+    table.insert(0, "id", pool.all_ids.to_pandas())
     return table
 
 
@@ -106,7 +106,7 @@ def open_pipeline(
         given = stack.enter_context(open_pool(source, **reading))
         pool, _ = stack.enter_context(featurised(given, encoder, scale))
         on_cluster, cache = current_client() is not None, None
-        with in_this_process() if pool.local else nullcontext():
+        with pool.at_source():
             rows, scaling = prepare(pool, metric, scale_for(given, pool, scale))
             if on_cluster and pool.local:
                 rows = rows.persist()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dal.blocks import Blocks, block_rows, even_sizes, in_this_process
+from dal.blocks import Blocks, in_this_process
 from dal.errors import DalWarning
 from dal.formats import Pool
 from dal.formats.invalid import checked
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def prepare(pool: Pool, metric: str = "euclidean", scale: str = "auto") -> tuple[Blocks, Scaling]:
-    """Lazy float32 rows, in blocks that do not depend on how the source was chunked."""
+    """Lazy float32 rows, and the scaling that was fitted to make them."""
     scaling = fit_scaling(pool.rows, pool.n_columns, metric, scale)
     return _scaled(pool, scaling), scaling
 
@@ -41,8 +41,7 @@ def _scaled(pool: Pool, scaling: Scaling) -> Blocks:
             f"rows of zeros have no direction, so they count as copies: {pool.name_rows(zeros)}"
         )
         warnings.warn(message, DalWarning, stacklevel=2)
-    sizes = even_sizes(pool.rows.n_rows, block_rows(pool.n_columns))
-    return pool.rows.map(scaling.apply).resized(sizes)
+    return scaling.of_blocks(pool.rows)
 
 
 def _is_zero(rows: np.ndarray) -> np.ndarray:
