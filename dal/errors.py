@@ -53,3 +53,10 @@ def look_up(kind: str, name: str, known: Mapping[str, T]) -> T:
         hint = nearest_hint(name, known)
         raise DalError(f"unknown {kind} {name!r}{hint}; choose from {', '.join(known)}")
     return known[name]
+
+
+def check_keywords(given: Iterable[str], known: Iterable[str]) -> None:
+    """For a function that passes its `**options` on, whose typos would be blamed on another."""
+    for name in sorted(set(given) - set(known)):
+        hint = "; the seed is random_state" if name == "seed" else nearest_hint(name, known)
+        raise TypeError(f"unexpected keyword argument {name!r}{hint}")

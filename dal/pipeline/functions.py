@@ -10,7 +10,7 @@ import pandas as pd
 from dal.blocks import current_client
 from dal.blocks.cluster import connected
 from dal.design import Strategy
-from dal.errors import DalError
+from dal.errors import DalError, check_keywords
 from dal.formats import Pool, harmonise, open_pool, read_labels
 from dal.graph import fits_in_memory
 from dal.openset import DEFAULT_RATE
@@ -20,6 +20,9 @@ from dal.pipeline.prepare import prepare
 from dal.pipeline.steering import as_positions, check_prediction, check_request
 from dal.store import Folder
 from dal.store.scratch import scratch_folder
+
+READING = ("id_column", "features", "text", "encoder", "metric", "scale")
+CLUSTER = ("workers", "memory_limit", "scheduler", "scheduler_file")
 
 
 def select(
@@ -121,6 +124,7 @@ def _whole_pool(options: dict[str, Any]) -> dict[str, Any]:
     """Positions must stay those of X, and nothing but them comes back."""
     if unknown := sorted({"keep", "metadata", "label_column", "invalid"} & set(options)):
         raise TypeError(f"{unknown[0]!r} is an option of a study, and not of the functions")
+    check_keywords(options, READING + CLUSTER)
     return options
 
 

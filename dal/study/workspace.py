@@ -8,6 +8,7 @@ import pandas as pd
 
 from dal.blocks import current_client
 from dal.blocks.cluster import check_workers_see, connected
+from dal.errors import check_keywords
 from dal.formats import write_table
 from dal.formats.paths import PathLike
 from dal.formats.studio_tasks import write_tasks
@@ -32,9 +33,7 @@ class Cluster(TypedDict, total=False):
 
 def connection(cluster: Cluster) -> AbstractContextManager[Any]:
     """`cluster` has all the keywords that a method of a study did not name, so also its typos."""
-    for name in sorted(cluster.keys() - Cluster.__annotations__.keys()):
-        hint = "; the seed is random_state" if name == "seed" else ""
-        raise TypeError(f"unexpected keyword argument {name!r}{hint}")
+    check_keywords(cluster, Cluster.__annotations__)
     return connected(**cluster)
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from distributed import Client
 
 from dal import Study
 from dal.graph import squared_distances
@@ -22,6 +23,7 @@ from scripts.bench.round_steps import BATCH, random_labels
 from scripts.bench.watching import Watch, size_gib
 
 RECALL_ROWS, MEMORY_LIMIT = 500, "3GiB"
+GRAPH_STAGES = ("Partitioning", "Ordering", "Finding neighbours", "Weighting")
 
 
 def life(folder: Path, n_rows: int, whole: bool, *where: object) -> dict[str, float]:
@@ -42,6 +44,7 @@ def life(folder: Path, n_rows: int, whole: bool, *where: object) -> dict[str, fl
         return pd.read_csv(folder / "batch.csv")["id"].to_numpy()
 
     found = {"first round": dal("init", folder / "pool.npy") + a_round(random_labels(n_rows))}
+    found["graph"] = sum(s for name, s in costs[1].stages.items() if name.startswith(GRAPH_STAGES))
     found |= {"next round": a_round(batch()), "study GiB": size_gib(study)}
     predicted = pd.read_parquet(folder / "predictions.parquet", columns=["predicted"])["predicted"]
     found["accuracy"] = float(np.mean(predicted.astype(int) == truth[:n_rows]))
@@ -68,6 +71,13 @@ def recall(study: Path) -> float:
     return float(np.mean(found <= radii * (1 + 1e-4)))
 
 
+def load_libraries() -> None:
+    """As a worker of a running cluster has, once it has served any study."""
+    import pynndescent  # noqa: F401
+
+    import dal.pipeline  # noqa: F401
+
+
 def run(n_rows: int, n_columns: int, workers: int, whole: bool) -> dict[str, float]:
     with tempfile.TemporaryDirectory(prefix="dal-bench-") as scratch:
         folder = Path(scratch)
@@ -80,6 +90,8 @@ def run(n_rows: int, n_columns: int, workers: int, whole: bool) -> dict[str, flo
             Watch(folder / "study") as watch,
             dask_cluster(folder, workers, MEMORY_LIMIT) as address,
         ):
+            with Client(scheduler_file=str(address)) as client:
+                client.run(load_libraries)
             found = life(folder, n_rows, whole, "--scheduler-file", address)
         found |= {f"{role} GiB": watch.peak_gib(role) for role in ("scheduler", "worker")}
         found["workers killed"] = len(watch.peaks_gib["worker"]) - workers

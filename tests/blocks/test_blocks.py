@@ -4,7 +4,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from dal import progress
-from dal.blocks import Blocks, Routes, even_sizes, evenly_spaced, in_parallel, uniform
+from dal.blocks import Blocks, Routes, even_sizes, evenly_spaced, in_parallel, shard_sizes, uniform
 from dal.blocks.fusion import fused
 
 
@@ -93,3 +93,12 @@ def test_an_argument_in_other_blocks_is_lined_up():
     coarse, fine = Blocks.of(np.split(X, [5])), Blocks.of(np.split(X, [2, 7, 8]))
     assert np.array_equal(coarse.map(np.add, fine).gather(), 2 * X)
     assert np.array_equal(fine.map(np.add, coarse).gather(), 2 * X)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_shards_are_even_runs_of_whole_blocks(seed):
+    sizes = np.random.default_rng(seed).integers(20_000, 90_000, 2 + 40 * seed).tolist()
+    shards = shard_sizes(sizes)
+    assert set(np.cumsum(shards)) <= set(np.cumsum(sizes)) and sum(shards) == sum(sizes)
+    assert len(shards) in (2, 4, 8, 16, 32)
+    assert max(shards) - min(shards) <= 2 * max(sizes)

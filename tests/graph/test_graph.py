@@ -166,3 +166,18 @@ def test_distances_through_cells_are_nearly_all_exact_and_never_short(rank):
     rows, points = np.split(make_blobs(6500, 8, centers=30, random_state=0)[0].astype("f"), [500])
     found, truth = Cells(points).distance(rows, rank), np.sort(cdist(rows, points))[:, rank - 1]
     assert (found > truth - 1e-4).all() and np.mean(found < truth + 1e-4) > 0.98
+
+
+@pytest.mark.parametrize("stored", [False, True], ids=["held", "stored"])
+def test_smoothing_by_columns_and_by_shards_agree(small_blocks, monkeypatch, tmp_path, stored):
+    monkeypatch.setattr("dal.graph.smoothing.TASK_FLOATS", 1)
+    monkeypatch.setattr("dal.blocks.sizes.WAVE_BYTES", 1)
+    if stored:
+        monkeypatch.setattr("dal.graph.shelf.HELD_FLOATS", 0)
+    space = space_of(np.random.default_rng(0).normal(size=(900, 37)))
+    plain = smooth(space.graph, space.features).gather()
+    expected = plain / np.median(np.linalg.norm(plain, axis=1))
+    for most in (900, 0):
+        monkeypatch.setattr("dal.graph.smoothing.WHOLE_GRAPH_NODES", most)
+        again = Space(space.rows, space.scaling, Cache(Folder.at(tmp_path), str(most)))
+        assert np.allclose(again.smoothed.gather(), expected, atol=1e-5)

@@ -70,7 +70,7 @@ def test_a_thousand_classes():
 @pytest.mark.parametrize("pool", [X[:1], X[:2], X[:7], np.ones((4, 3))], ids=len)
 def test_a_batch_larger_than_a_tiny_pool_is_short_and_says_why(strategy, pool):
     for labels in ({}, {0: "a"}, {0: "a", len(pool) - 1: "b"}):
-        with pytest.warns(dal.DalWarning, match="labelled or pending"):
+        with pytest.warns(dal.DalWarning, match="labelled, pending or ruled out"):
             rows = dal.select(pool, 10, labels, strategy=strategy)
         assert_valid(rows, len(pool) - len(labels), len(pool), labels)
 

@@ -1,0 +1,79 @@
+import os
+
+import dask
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+
+from dal.blocks import Blocks, HeldMail, in_one_task
+from dal.blocks.fusion import fused
+from dal.graph import Space, fit_scaling
+from dal.learn import Labelled
+from dal.learn.harmonic import fit_harmonic
+
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with (
+        dask.config.set({"distributed.scheduler.work-stealing": False}),
+        LocalCluster(n_workers=2, threads_per_worker=1, security=True, **LOOPBACK) as cluster,
+    ):
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster) as client:
+        yield client
+
+
+def holders(client, blocks):
+    where = client.who_has([blocks.graph[key] for key in blocks.keys])
+    return [where[key] for key in blocks.keys]
+
+
+def test_the_same_rows_have_the_same_home_however_they_are_cut(client):
+    first, second = ([worker] for worker in sorted(client.nthreads()))
+    for sizes in ([5, 5], [2, 3, 1, 1, 3]):
+        blocks = Blocks.load(np.zeros, sizes, sizes).persist()
+        expected = [first if start < 5 else second for start in blocks.starts[:-1]]
+        assert [list(held) for held in holders(client, blocks)] == expected
+
+
+def test_bulky_mail_crosses_as_bundles_and_arrives_as_other_mail_does(client):
+    outboxes = Blocks.of([[(s, r) if s != r else None for r in range(4)] for s in range(4)])
+    expected = [[(s, r) for s in range(4) if s != r] for r in range(4)]
+    for floats, bundles in ((0, 0), (10**9, 4)):
+        got = outboxes.map(lambda _, parcels: parcels, HeldMail(outboxes, floats).inbox())
+        assert sum(key[0].startswith("bundle") for key in fused(got.graph, got.keys)) == bundles
+        assert got.compute() == expected
+
+
+def test_work_in_one_task_takes_blocks_and_leaves_blocks(client):
+    given = Blocks.of([np.ones(2), np.ones(3)]).persist()
+    result = in_one_task(5, lambda: {"pid": os.getpid(), "doubled": given.map(np.add, given)})
+    assert result["pid"] != os.getpid() and result["doubled"].sizes == [2, 3]
+    assert result["doubled"].gather().tolist() == [2] * 5
+    assert in_one_task(10**7, os.getpid) == os.getpid()
+
+
+def test_a_solve_gives_the_same_bits_on_threads_in_one_task_and_across_workers(
+    cluster, small_blocks, monkeypatch
+):
+    X = np.random.default_rng(0).normal(size=(600, 3))
+    scaling = fit_scaling(Blocks.of([X]), 3, "euclidean", "none")
+
+    def solved():
+        space = Space(Blocks.of([scaling.apply(X)]), scaling)
+        assert len(space.graph.matrix) > 1
+        guesses = fit_harmonic(space, Labelled(np.arange(0, 600, 50), np.arange(12) % 3, 3))
+        return guesses.confidence.tobytes(), space.smoothed.gather().tobytes()
+
+    on_threads = solved()
+    with Client(cluster):
+        assert solved() == on_threads
+        monkeypatch.setattr("dal.blocks.one_task.QUICK_ROWS", 0)
+        monkeypatch.setattr("dal.blocks.exchange.BULKY_FLOATS", 0)
+        assert solved() == on_threads
