@@ -4,15 +4,13 @@ With the eigenpairs (πᵢ, qᵢ) of K, it lowers Σᵢ |√πᵢ qᵢ - KBαᵢ
 the α and over β ≥ 0. That has no minimiser, so the steps are capped and nothing is certified.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from dal.design.kernel_design import KernelDesign
-from dal.design.regions import Found, Region
 from dal.design.sequential import Selection
-from dal.graph import Scaling
 
 CANDIDATES, MOST_PER_RUN = 1024, 256
 MOST_STEPS = 20
@@ -23,18 +21,16 @@ MOST_DROPPED = 0.25  # of the candidates, in one step
 class AlternatingTED(KernelDesign):
     """Starts from candidates drawn from the whole pool by their gain."""
 
-    def _design(self, scaling: Scaling, region: Region) -> Found:
-        prior, unit = self._prior(scaling, region)
-        selection = Selection(region, prior.given(np.flatnonzero(region.nodes.taken)))
+    def _fill(self, selection: Selection, unit: float) -> None:
         while n := min(selection.wanted, MOST_PER_RUN):
             posterior = selection.posterior
             drawn = selection.drawn(posterior.gains() + 1e-30, CANDIDATES)
             # With a few to spare, near-copies among them seldom call for another run.
             spare = n + n // 8
-            kept = survivors(posterior.coordinates(drawn), posterior.spectrum, prior.noise, spare)
+            kept = survivors(
+                posterior.coordinates(drawn), posterior.spectrum, posterior.noise, spare
+            )
             selection.add_from(drawn[kept], n, "kept by the alternating design")
-        found = Found.joined(selection.parts)
-        return replace(found, gains=found.gains * unit)
 
 
 def survivors(rows: np.ndarray, spectrum: np.ndarray, noise: float, n: int) -> np.ndarray:
@@ -56,10 +52,13 @@ def beta_system(rows: np.ndarray, spectrum: np.ndarray, noise: float) -> np.ndar
     """After the α step, scaling β by u costs (u - 1)′ A (u - 1) more, before the penalty: A."""
     roots = np.sqrt(spectrum)
     columns = rows * roots  # K's columns, in the basis of its eigenvectors
-    squares, axes = np.linalg.eigh(columns.T @ columns)
-    shrunk = axes.T * roots / (np.maximum(squares, 0)[:, None] + noise * spectrum)
-    coefficients = columns @ (axes @ shrunk)  # column i is Bαᵢ
-    hessian = (columns @ columns.T) * (coefficients @ coefficients.T)
+    hessian, wide = columns @ columns.T, len(rows) < len(spectrum)
+    # The smaller of the two Gram matrices gives the singular vectors.
+    squares, axes = np.linalg.eigh(hessian if wide else columns.T @ columns)
+    left, right = (axes, axes.T @ columns) if wide else (columns @ axes, axes.T)
+    shrunk = right * roots / (np.maximum(squares, 0)[:, None] + noise * spectrum)
+    coefficients = left @ shrunk  # column i is Bαᵢ
+    hessian *= coefficients @ coefficients.T
     hessian[np.diag_indices(len(rows))] += noise * coefficients**2 @ spectrum
     return hessian
 

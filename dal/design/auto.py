@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from dal.blocks import Blocks
-from dal.design.exploration import LEAST_SHARE, exploration_share, explore
+from dal.design.exploration import LEAST_SHARE, exploration_share, explore, exploring_picks
 from dal.design.importance import importance
 from dal.design.protocol import Picks, Round
 from dal.design.shortlist import Pick, pick_for_classes, pick_for_numbers, shortlist_ted
@@ -43,9 +43,15 @@ class Auto:
     def _batch(
         self, round: Round, n: int, features: Blocks, weights: np.ndarray, pick: Pick, share: float
     ) -> Picks:
-        n_far = int(n * (share if self.exploration is None else self.exploration))
+        share = share if self.exploration is None else self.exploration
+        n_far, nodes, gains = (
+            exploring_picks(share, len(round.taken), n),
+            np.zeros(0, int),
+            np.zeros(0),
+        )
         with stage("Selecting the batch", passes=6):
-            nodes, gains = shortlist_ted(round, features, weights, n - n_far, pick)
+            if n_far < n:
+                nodes, gains = shortlist_ted(round, features, weights, n - n_far, pick)
             far, reasons = explore(round, nodes, n_far)
         reasons = ["informative"] * len(nodes) + reasons
         return Picks(np.append(nodes, far), np.append(gains, np.zeros(n_far)), reasons)

@@ -8,7 +8,7 @@ from scipy import sparse
 from dal.design.kernel_design import KernelDesign
 from dal.design.posterior import Posterior
 from dal.design.protocol import Picks, Round
-from dal.design.regions import Found, Region
+from dal.design.regions import Region
 from dal.design.relaxation import Program, Relaxation
 from dal.design.sequential import Selection
 from dal.design.spacing import whole_pool
@@ -46,10 +46,8 @@ class _Relaxed(KernelDesign):
     def _program(self, posterior: Posterior, n: int, unit: float) -> Program:
         raise NotImplementedError
 
-    def _design(self, scaling: Scaling, region: Region) -> Found:
-        prior, unit = self._prior(scaling, region)
-        selection = Selection(region, prior.given(np.flatnonzero(region.nodes.taken)))
-        solves: list[Relaxation] = []
+    def _fill(self, selection: Selection, unit: float) -> None:
+        region, solves = selection.region, selection.solves
         while selection.wanted and len(solves) < MOST_SOLVES:
             program = self._program(selection.posterior, selection.wanted, unit)
             solved = program.solve(selection.free, region.nodes.draw)
@@ -59,8 +57,6 @@ class _Relaxed(KernelDesign):
                 break
             selection.add_from(solved.support, selection.wanted, reason)
         selection.fill(REASON)
-        found = Found.joined(selection.parts)
-        return replace(found, gains=found.gains * unit, solves=solves)
 
 
 @dataclass(frozen=True)

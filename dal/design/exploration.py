@@ -22,6 +22,12 @@ def exploration_share(labelled: Labelled) -> float:
     return float(LEAST_SHARE + (MOST_SHARE - LEAST_SHARE) * rate / (rate + MIDDLE_RATE))
 
 
+def exploring_picks(share: float, n_taken: int, n: int) -> int:
+    """Of n picks after `n_taken`. Batches too small to have one each take turns."""
+    before, after = (int(share * count + 1e-9) for count in (n_taken, n_taken + n))
+    return int(share * n) or after - before
+
+
 def explore(round: Round, picked: np.ndarray, n: int) -> tuple[np.ndarray, list[str]]:
     """n more nodes and their reasons: farthest first, among the flagged ones while they last."""
     stages = [(np.ones_like(round.eligible), "explores: far from every label")]

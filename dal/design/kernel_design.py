@@ -9,6 +9,7 @@ import numpy as np
 from dal.design.posterior import Posterior, highest, weighted_gram
 from dal.design.protocol import Picks, Round
 from dal.design.regions import FILLER, Found, Region
+from dal.design.sequential import Selection
 from dal.design.spacing import spaced_batch, whole_pool
 from dal.errors import DalError
 from dal.graph import Scaling, squared_norms
@@ -47,8 +48,16 @@ class KernelDesign:
     def select(self, round: Round, n: int) -> Picks:
         return self._batch(round, whole_pool(round, n, round.targets)).picks()
 
-    def _design(self, scaling: Scaling, region: Region) -> Found:
+    def _fill(self, selection: Selection, unit: float) -> None:
+        """Add picks. `unit` is the kernel's scale, of which the model's features are free."""
         raise NotImplementedError
+
+    def _design(self, scaling: Scaling, region: Region) -> Found:
+        prior, unit = self._prior(scaling, region)
+        selection = Selection(region, prior.given(np.flatnonzero(region.nodes.taken)))
+        self._fill(selection, unit)
+        found = Found.joined(selection.parts)
+        return replace(found, gains=found.gains * unit, solves=selection.solves)
 
     def _batch(self, round: Round, pool: Region) -> Found:
         with stage("Selecting the batch", passes=20):

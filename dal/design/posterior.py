@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from dal.blocks import Blocks, strips
+from dal.solvers import inverse_factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +53,10 @@ class Posterior:
         if not len(rows):
             return self
         measured = self.coordinates(rows)
-        values, vectors = np.linalg.eigh(measured.T @ measured)
-        return self.changed(vectors / np.sqrt(1 + np.maximum(values, 0) / self.noise))
+        precision = measured.T @ measured / self.noise
+        # Rounding must not make it indefinite, however small the noise.
+        np.fill_diagonal(precision, 1 + (1 + 1e-12) * precision.diagonal())
+        return self.changed(inverse_factor(precision).T)
 
     def gains(self) -> np.ndarray:
         """The variance that each row would remove. One pass over the pool."""

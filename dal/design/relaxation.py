@@ -10,14 +10,13 @@ solved on that reserve, in turn through a small working set.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import cholesky
-from scipy.linalg.lapack import dtrtri
 from scipy.optimize import OptimizeResult, minimize
 
 from dal.blocks import strips
 from dal.design.posterior import Posterior, highest
 from dal.errors import ConvergenceError
 from dal.graph import squared_norms
+from dal.solvers import inverse_factor
 
 RESERVE_ROWS, NEW_ROWS = 12_288, 512
 MOST_PASSES, MOST_SETS, MOST_STEPS = 30, 50, 200
@@ -137,16 +136,12 @@ class Program:
     def _at(self, rows: np.ndarray, weights: np.ndarray) -> _Point:
         roots, used = np.sqrt(self.posterior.spectrum), weights > 0
         scaled = rows[used] * np.sqrt(weights[used])[:, None]
-        z = _inverse(scaled.T @ scaled + np.eye(len(roots))) * roots
+        root = inverse_factor(scaled.T @ scaled + np.eye(len(roots)))
+        z = root.T @ root * roots
         variance = float(z.diagonal() @ roots)
         # Σβs = ⟨Z, H⟩ - |Z|², and at the optimum every s in the support equals the multiplier.
         multiplier = max(0.0, variance - float(np.vdot(z, z))) / self.budget
         return _Point(weights, z, self.sparsity or multiplier, variance, self.posterior.variance)
-
-
-def _inverse(matrix: np.ndarray) -> np.ndarray:
-    root = dtrtri(cholesky(matrix, check_finite=False))[0]
-    return root @ root.T
 
 
 def _scores(features: np.ndarray, z: np.ndarray) -> np.ndarray:

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dal.blocks import Blocks, Routes, even_sizes, spans
+from dal.blocks import Blocks, Routes
 from dal.design.protocol import Picks, Round
 from dal.design.regions import best_first
 from dal.design.risk_greedy import Shortlist, greedy_risk
-from dal.design.shortlist import priority_sample
+from dal.design.shortlist import priority_sample, stretches
 from dal.design.spacing import spaced
 from dal.design.ted import SequentialTED
 from dal.learn import Labelled
@@ -117,16 +117,13 @@ def _draw(
 def _pick_in_parts(
     round: Round, nodes: np.ndarray, shortlist: Shortlist, shared: np.ndarray, n: int, radius: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    quotas, candidates = even_sizes(n, PICKS_PER_PART), np.flatnonzero(shortlist.candidate)
-    shares = [len(piece) for piece in np.array_split(candidates, len(quotas))]
-    cuts = [candidates[span.start] for span in spans(shares)[1:]]
-    stretches = spans(np.diff([0, *cuts, len(nodes)]).tolist())
-    parts = Blocks.of([shortlist.cut(span) for span in stretches], quotas)
-    features, wanted = round.space.features, Blocks.of([nodes[span] for span in stretches])
+    runs, quotas = zip(*stretches(shortlist.candidate, n, PICKS_PER_PART), strict=True)
+    parts = Blocks.of([shortlist.cut(span) for span in runs], quotas)
+    features, wanted = round.space.features, Blocks.of([nodes[span] for span in runs])
     rows = Routes(wanted, features).fetch(features)
     tasks = parts.map(greedy_risk, rows, Blocks.of([shared]), parts.each(quotas), n, radius)
     found = tasks.compute()
-    picks = np.concatenate([nodes[span][p] for span, (p, _) in zip(stretches, found, strict=True)])
+    picks = np.concatenate([nodes[span][p] for span, (p, _) in zip(runs, found, strict=True)])
     gains = [part_gains for _, part_gains in found]
     order = best_first(gains)
     return picks[order], np.concatenate(gains)[order]

@@ -5,6 +5,7 @@ from scipy.linalg.blas import dger
 
 from dal.design.posterior import Posterior, highest
 from dal.design.regions import Found, Region
+from dal.design.relaxation import Relaxation
 from dal.design.spacing import gaps_to, near_copies
 from dal.graph import squared_norms
 from dal.solvers.greedy import WORN, first_best
@@ -15,12 +16,13 @@ FEWEST_PER_PASS = 80
 
 
 class Selection:
-    """A batch as it grows, with the model conditioned on it."""
+    """A batch as it grows, with the model conditioned on it until it is complete."""
 
     def __init__(self, region: Region, posterior: Posterior) -> None:
         self.region, self.posterior = region, posterior
         self.free = region.nodes.eligible.copy()
         self.parts: list[Found] = []
+        self.solves: list[Relaxation] = []
         self._picked = region.rows.take(np.zeros(0, np.int64))
 
     @property
@@ -63,7 +65,8 @@ class Selection:
             free &= ~near(pick)
             free[pick] = False
         self.free[shortlist], self._picked = free, np.vstack([self._picked, rows[picks]])
-        self.posterior = self.posterior.given(shortlist[picks])
+        if self.wanted:
+            self.posterior = self.posterior.given(shortlist[picks])
         self.parts.append(Found.of(self.region, shortlist[picks], np.array(gains), reason))
 
 

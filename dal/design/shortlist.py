@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dal.blocks import Blocks, Routes, even_sizes, evenly_spaced, spans
+from dal.design.kernel_design import NOISE, SHARPNESS
 from dal.design.protocol import Round
 from dal.design.regions import best_first
 from dal.design.spacing import near_copies
@@ -19,7 +20,6 @@ ROWS_PER_PICK = 6
 # A larger batch is split among stretches of the partition order, a task each.
 PICKS_PER_PART = 500
 MOST_CONDITIONS = 2000
-SHARPNESS, NOISE = 0.3, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,17 +77,19 @@ def _parts(round: Round, importance: np.ndarray, n: int) -> list[Part]:
     nodes = np.union1d(targets, candidates)
     weight = np.zeros(len(nodes))
     weight[np.searchsorted(nodes, targets)] = weights
-    # Parts hold equally many candidates. A batch aimed at a few targets needs the rest as filler.
+    # A batch aimed at a few targets needs the rest as filler.
     weight += 1e-6 * weight.mean() * np.isin(nodes, candidates)
-    quotas = even_sizes(n, PICKS_PER_PART)
-    shares = [len(piece) for piece in np.array_split(candidates, len(quotas))]
-    cuts = np.searchsorted(nodes, [candidates[span.start] for span in spans(shares)[1:]])
+    cuts = stretches(np.isin(nodes, candidates), n, PICKS_PER_PART)
     return [
-        Part(part, part_weight, round.eligible[part], quota)
-        for part, part_weight, quota in zip(
-            np.split(nodes, cuts), np.split(weight, cuts), quotas, strict=True
-        )
+        Part(nodes[span], weight[span], round.eligible[nodes[span]], quota) for span, quota in cuts
     ]
+
+
+def stretches(candidate: np.ndarray, n: int, most: int) -> list[tuple[slice, int]]:
+    """Runs of a shortlist with equally many candidates, and their shares of n, up to `most`."""
+    quotas = even_sizes(n, most)
+    starts = [int(piece[0]) for piece in np.array_split(np.flatnonzero(candidate), len(quotas))[1:]]
+    return list(zip(spans(np.diff([0, *starts, len(candidate)]).tolist()), quotas, strict=True))
 
 
 def pick_for_classes(

@@ -34,12 +34,8 @@ class SequentialTED(KernelDesign):
         with stage("Selecting the batch"):
             return spaced_batch(pool, partial(self._exact, round.space.scaling), one_region).picks()
 
-    def _design(self, scaling: Scaling, region: Region) -> Found:
-        prior, unit = self._prior(scaling, region)
-        selection = Selection(region, prior.given(np.flatnonzero(region.nodes.taken)))
+    def _fill(self, selection: Selection, unit: float) -> None:
         selection.fill(REASON)
-        found = Found.joined(selection.parts)
-        return replace(found, gains=found.gains * unit)
 
     def _exact(self, scaling: Scaling, region: Region) -> Found:
         order = np.argsort(region.nodes.position)

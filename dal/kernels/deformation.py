@@ -41,21 +41,20 @@ def roughness(
 ) -> np.ndarray:
     """Φ′LᵖΦ, with L = D - W, or D^(-1/2) (D - W) D^(-1/2) if `normalised`."""
     degrees = graph.matrix.map(lambda block: block.sum(axis=1, dtype=np.float64)[:, None]).persist()
-    features, groups = rows.map(featurise), waves(rank, rows.n_rows)
+    features, groups = rows.map(featurise), waves(rank, 2 * rows.n_rows)
     if fits_in_memory(rows, rank):
         features = features.persist()
     elif power == 1:
         return _sampled(rows, featurise, EDGES_PER_FEATURE * rank, graph, degrees, normalised)
-    scale = degrees.map(_inverse_root) if normalised else 1.0
-    parts = []
+    scale, matrix = degrees.map(_inverse_root) if normalised else None, np.zeros((rank, rank))
     for columns in groups:
         values = features.map(_columns, columns)
         for _ in range(power):
-            values = values.map(_scaled, scale).persist()
+            values = values.map(_scaled, scale).resized(degrees.sizes)
             values = graph.product(values, _laplacian, values, degrees, scale)
-        parts.append(features.map(_inner_products, values).total())
-    matrix = np.hstack(parts)
-    return (matrix + matrix.T) / 2
+        below = slice(columns.start, rank)  # the matrix is symmetric
+        matrix[below, columns] = features.map(_columns, below).map(_inner_products, values).total()
+    return np.tril(matrix) + np.tril(matrix, -1).T
 
 
 def damping(roughness: np.ndarray, strength: float) -> np.ndarray:
@@ -111,14 +110,14 @@ def _columns(features: np.ndarray, columns: slice) -> np.ndarray:
     return features[:, columns]
 
 
-def _scaled(values: np.ndarray, scale: np.ndarray | float) -> np.ndarray:
-    return values * np.asarray(scale, values.dtype)
+def _scaled(values: np.ndarray, scale: np.ndarray | None) -> np.ndarray:
+    return values if scale is None else values * scale.astype(values.dtype)
 
 
 def _laplacian(
-    summed: np.ndarray, values: np.ndarray, degrees: np.ndarray, scale: np.ndarray | float
+    summed: np.ndarray, values: np.ndarray, degrees: np.ndarray, scale: np.ndarray | None
 ) -> np.ndarray:
-    return _scaled(_scaled(values, degrees) - summed, scale)
+    return _scaled(np.subtract(_scaled(values, degrees), summed, out=summed), scale)
 
 
 def _inner_products(features: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.linalg import lapack
 
 from dal.blocks import strips
 from dal.kernels.functions import Kernel
+from dal.kernels.staircase import times
+from dal.solvers import inverse_factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +32,9 @@ class FeatureMap:
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         features: np.ndarray = np.empty((len(rows), self.rank), self.dtype)
         basis = self.basis()
-        projection = self.projection.astype(basis(rows[:1]).dtype, copy=False)
-        for strip in strips(len(rows), len(projection)):
-            features[strip] = basis(rows[strip]) @ projection
+        project = times(self.projection.astype(basis(rows[:1]).dtype, copy=False))
+        for strip in strips(len(rows), len(self.projection) // 2):
+            features[strip] = project(basis(rows[strip]))
         return features
 
     def then(self, matrix: np.ndarray) -> Self:
@@ -57,9 +60,18 @@ def nystroem(kernel: Kernel, landmarks: np.ndarray, dtype: type = np.float32) ->
     matrix = kernel(landmarks.astype(np.float64), landmarks)
     # With a unit diagonal, a wild landmark cannot push the others below the cut.
     lengths = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1))[:, None]
-    values, vectors = np.linalg.eigh(matrix / lengths / lengths.T)
-    in_float32 = dtype == np.float32 and kernel.name == "rbf"
-    kept = np.flatnonzero(values > (1e-7 if in_float32 else 1e-14) * values[-1])[::-1]
-    if not len(kept):
-        return FeatureMap(kernel, landmarks, np.zeros((len(landmarks), 1)), dtype)
-    return FeatureMap(kernel, landmarks, vectors[:, kept] / np.sqrt(values[kept]) / lengths, dtype)
+    least = 1e-7 if dtype == np.float32 and kernel.name == "rbf" else 1e-14
+    return FeatureMap(
+        kernel, landmarks, _whitening(matrix / lengths / lengths.T, least) / lengths, dtype
+    )
+
+
+def _whitening(matrix: np.ndarray, least: float) -> np.ndarray:
+    """P with PP′ the inverse, but for eigenvalues below the share `least` of the largest."""
+    cut = least * np.abs(matrix).sum(axis=1).max()
+    # If none is that small, Cholesky's factor serves as well, at a fifth of the cost.
+    if not lapack.dpotrf((matrix - cut * np.eye(len(matrix))).T, lower=True, overwrite_a=True)[1]:
+        return inverse_factor(matrix).T
+    values, vectors = np.linalg.eigh(matrix)
+    kept = np.flatnonzero(values > least * values[-1])[::-1]
+    return vectors[:, kept] / np.sqrt(values[kept]) if len(kept) else np.zeros((len(matrix), 1))

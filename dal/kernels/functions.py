@@ -101,13 +101,16 @@ def choose_kernel(
     if name in ("linear", "cosine"):
         return Kernel(name, scaling=scaling)
     if gamma is None:
-        return Kernel(name, 1 / _median_squared_distance(rows), degree, coef0)
+        sample = rows.take(evenly_spaced(rows.n_rows, WIDTH_SAMPLE))
+        return Kernel(name, 1 / typical_square(sample), degree, coef0)
     if name == "rbf" and not np.ptp(scaling.scale):
         return Kernel(name, float(gamma * scaling.scale[0] ** 2))
     return Kernel(name, float(gamma), degree, coef0, scaling)
 
 
-def _median_squared_distance(rows: Blocks) -> float:
-    sample = rows.take(evenly_spaced(rows.n_rows, WIDTH_SAMPLE)).astype(np.float64)
-    squares = squared_distances(sample, sample)[np.triu_indices(len(sample), 1)]
-    return float(np.median(squares[squares > 1e-12])) if (squares > 1e-12).any() else 1.0
+def typical_square(rows: np.ndarray, quantile: float = 0.5) -> float:
+    """Of the squared distances between these rows. Copies do not count."""
+    rows = rows.astype(np.float64)
+    squares = squared_distances(rows, rows)[np.triu_indices(len(rows), 1)]
+    squares = squares[squares > 1e-12]
+    return float(np.quantile(squares, quantile)) if len(squares) else 1.0

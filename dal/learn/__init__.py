@@ -27,6 +27,7 @@ MODELS: dict[str, Model] = {
     "logistic": partial(fit_classes, LOGISTIC),
     "kernel-mean": fit_kernel_mean,
 }
+WITHOUT_GRAPH = ("rls", "svm", "logistic", "kernel-mean")
 
 # Estimators load on first use, as importing scikit-learn would cost every command a second.
 _ESTIMATORS = {
@@ -36,7 +37,7 @@ _ESTIMATORS = {
     "Tracker": "tracking.estimator",
 }
 
-__all__ = ["MODELS", "Guesses", "Labelled", "Model"]
+__all__ = ["MODELS", "WITHOUT_GRAPH", "Guesses", "Labelled", "Model"]
 __all__ += _ESTIMATORS
 
 

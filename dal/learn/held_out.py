@@ -31,6 +31,7 @@ def held_out(
     """
     _, first, node_of = np.unique(labelled.nodes, return_index=True, return_inverse=True)
     count = min(len(first), FOLDS_IF_FEW if len(first) < FEW else FOLDS)
+    count = max(count, int(len(first) / enough))  # no fold need be larger
     # Copies share a fold, or each would give the other away.
     fold = folds(labelled.classes[first], count)[node_of]
     chosen = np.flatnonzero(fold < max(1, count * enough / len(fold)))
@@ -45,6 +46,8 @@ def held_out(
         _Fold(chosen[mask], near[wide], smooth_near[wide], weights[mask])
         for mask, wide in zip(masks, np.repeat(masks, around.shape[1], axis=1), strict=True)
     ]
+    if len(tasks) == 1:  # its fit can then use all the workers
+        return chosen, _answer(tasks[0], (features, smoothed, labelled), like)
     shared = Blocks.of([(features, smoothed, labelled)], [1])
     answers = Blocks.of(tasks, [len(task.held) for task in tasks]).map(_answer, shared, like)
     return np.concatenate([task.held for task in tasks]), answers.gather()

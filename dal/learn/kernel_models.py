@@ -8,7 +8,7 @@ from scipy.special import softmax
 from dal.blocks import evenly_spaced, strips
 from dal.graph import Space, squared_distances
 from dal.kernels import FeatureMap, Kernel, choose_kernel, nystroem
-from dal.learn.scores import Guesses, Labelled, guess_by_rows
+from dal.learn.scores import Guesses, Labelled, class_sums, guess_by_rows
 from dal.progress import stage
 
 # The class means are exact up to this many labels, and lie in the span of that many beyond.
@@ -53,10 +53,10 @@ def kernel_mean(space: Space, labelled: Labelled, kernel: Kernel) -> KernelClass
     """The nearest class mean μ in the kernel's feature space: a score is φ(x)·μ - |μ|² / 2."""
     rows = space.features.take(labelled.nodes)
     features = nystroem(kernel, rows[evenly_spaced(len(rows), MOST_LANDMARKS)], precision(space))
-    means = np.zeros((labelled.n_classes, features.rank))
-    for strip in strips(len(rows), features.rank):
-        np.add.at(means, labelled.classes[strip], features(rows[strip]))
-    means /= np.bincount(labelled.classes)[:, None]
+    basis, sums = features.basis(), np.zeros((labelled.n_classes, len(features.projection)))
+    for strip in strips(len(rows), 128):
+        sums += class_sums(basis(rows[strip]), labelled.classes[strip], labelled.n_classes)
+    means = sums @ features.projection / np.bincount(labelled.classes)[:, None]
     some = evenly_spaced(len(means), 500)
     gaps = squared_distances(means[some], means)
     gaps[np.arange(len(some)), some] = np.inf

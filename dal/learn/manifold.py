@@ -5,20 +5,20 @@ strength γ_I / (n² γ_A). γ_A is `ambient` and γ_I is `intrinsic`.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import pdist
 
-from dal.blocks import Blocks, evenly_spaced
+from dal.blocks import evenly_spaced
 from dal.errors import look_up
 from dal.graph import Graph, Space
 from dal.graph.weights import OneWidthWeights, symmetrise
 from dal.kernels import Kernel, deform, nystroem
+from dal.kernels.functions import typical_square
 from dal.learn.kernel_models import SMALL, KernelClassifier, precision
 from dal.learn.scores import Guesses, Labelled
 from dal.learn.tikhonov import SQUARE, Loss, Tikhonov
-from dal.learn.tikhonov.classifier import classifier
+from dal.learn.tikhonov.classifier import classifier_of_nodes
 from dal.progress import stage
 
 # A pool too large for every node to be a landmark gets about this many nodes × landmarks.
@@ -61,12 +61,8 @@ class Manifold:
         with stage("Fitting the model", passes=10):
             strength = intrinsic / (n**2 * ambient)
             features = deform(features, nodes, weighted, strength, self.power, self.normalised)
-            known = features(nodes.take(labelled.nodes)).astype(np.float64)
-            method = Tikhonov(loss, ambient * len(known), bias=loss != SQUARE)
-            linear, _ = classifier(
-                method, Blocks.of([known]), Kernel("linear"), labelled.classes, labelled.n_classes
-            )
-        return replace(linear, outputs=features.then(linear.outputs(np.eye(features.rank))))
+            method = Tikhonov(loss, ambient * len(labelled.nodes), bias=loss != SQUARE)
+            return classifier_of_nodes(method, space, labelled, features)
 
 
 def fit_manifold(loss: Loss, space: Space, labelled: Labelled) -> Guesses:
@@ -76,6 +72,4 @@ def fit_manifold(loss: Loss, space: Space, labelled: Labelled) -> Guesses:
 def narrow_rbf(space: Space) -> Kernel:
     """One that can follow the graph: in few dimensions, most rows are far beyond a neighbour."""
     sample = space.features.take(evenly_spaced(space.layout.n_nodes, WIDTH_SAMPLE))
-    squares = pdist(sample, "sqeuclidean")
-    squares = squares[squares > 1e-12]
-    return Kernel("rbf", 1 / float(np.quantile(squares, NEAR_SHARE)) if len(squares) else 1.0)
+    return Kernel("rbf", 1 / typical_square(sample, NEAR_SHARE))

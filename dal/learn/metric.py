@@ -5,9 +5,9 @@ W^(-1/2) B^(1/2). Both are shrunk towards the identity, so no direction is lost 
 """
 
 import numpy as np
-from scipy import sparse
 
 from dal.graph import squared_norms
+from dal.learn.scores import class_sums
 
 WITHIN_SHRINKAGE, BETWEEN_SHRINKAGE = 0.3, 0.6
 WILD_LENGTHS = 10
@@ -16,9 +16,8 @@ WILD_LENGTHS = 10
 def discriminant_axes(rows: np.ndarray, classes: np.ndarray, n_axes: int) -> np.ndarray:
     """A column for each of the axes, at most `n_axes`, along which the mapped rows vary most."""
     rows = _tamed(rows)
-    members = sparse.csr_array((np.ones(len(rows)), (classes, np.arange(len(rows)))))
-    counts = np.maximum(members.sum(axis=1), 1)[:, None]
-    means = members @ rows / counts
+    counts = np.maximum(np.bincount(classes), 1)[:, None]
+    means = class_sums(rows, classes, len(counts)) / counts
     residuals = rows - means.astype(np.float32)[classes]
     within, between = (residuals.T @ residuals).astype(np.float64), (counts * means).T @ means
     axes = _shrunk_power(within, WITHIN_SHRINKAGE, -0.5)

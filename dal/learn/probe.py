@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from dal.errors import ConvergenceError
 from dal.graph import squared_norms
 
 MAX_STEPS = 2000
+# A row bends a class's loss by about this much, and far less if there are many classes.
+CURVATURE, MANY_CLASSES = 0.1, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +35,9 @@ def fit_probe(rows: np.ndarray, one_hot: np.ndarray, strength: float) -> Probe:
     centre = rows.mean(axis=0)
     # Whitening by a bound on the curvature saves most of the steps, and keeps the penalty diagonal.
     spreads, axes = np.linalg.eigh((rows - centre).T @ (rows - centre))
-    scales = (0.1 * np.maximum(spreads, 0) + 1 / strength) ** -0.5
-    whiten, unit = axes * scales, (0.1 * len(rows)) ** -0.5
+    curvature = CURVATURE * min(1, MANY_CLASSES / one_hot.shape[1]) ** 2
+    scales = (curvature * np.maximum(spreads, 0) + 1 / strength) ** -0.5
+    whiten, unit = axes * scales, (curvature * len(rows)) ** -0.5
     design = np.hstack([(rows - centre) @ whiten, np.full((len(rows), 1), unit)])
     fitted = _minimise(design, one_hot, np.append(scales**2 / strength, 0)[:, None])
     weights = whiten @ fitted[:-1]
@@ -43,11 +46,17 @@ def fit_probe(rows: np.ndarray, one_hot: np.ndarray, strength: float) -> Probe:
 
 
 def _minimise(design: np.ndarray, one_hot: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+    given = np.arange(len(design)), one_hot.argmax(axis=1)
+
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights = flat.reshape(len(penalty), -1)
-        logs = log_softmax(design @ weights, axis=1)
-        slope = design.T @ (np.exp(logs) - one_hot) + penalty * weights
-        return (penalty * weights**2).sum() / 2 - (one_hot * logs).sum(), slope.ravel()
+        logits = design @ weights
+        logits -= logits.max(axis=1, keepdims=True)
+        own, chances = logits[given], np.exp(logits, out=logits)
+        totals, pull = chances.sum(axis=1), penalty * weights
+        chances[given] -= totals
+        slope = (design / totals[:, None]).T @ chances + pull
+        return np.vdot(pull, weights) / 2 + (np.log(totals) - own).sum(), slope.ravel()
 
     start = np.zeros(len(penalty) * one_hot.shape[1])
     options = {"maxiter": MAX_STEPS, "ftol": 1e-6}

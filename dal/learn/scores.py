@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from dal.blocks import Blocks, strips, waves
 
@@ -94,6 +95,12 @@ class _Leaders(NamedTuple):
 def folds(classes: np.ndarray, count: int) -> np.ndarray:
     """For each label, its fold. The labels of a class are dealt out in turn."""
     return np.argsort(np.argsort(classes, kind="stable")) % count
+
+
+def class_sums(rows: np.ndarray, classes: np.ndarray, n_classes: int) -> np.ndarray:
+    """The sum of each class's rows, in float64."""
+    cells = np.ones(len(rows)), (classes, np.arange(len(rows)))
+    return sparse.csr_array(cells, (n_classes, len(rows))) @ rows
 
 
 def class_groups(n_nodes: int, n_classes: int) -> list[slice]:

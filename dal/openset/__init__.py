@@ -29,3 +29,7 @@ def __getattr__(name: str) -> Any:
     if name in _ESTIMATORS:
         return getattr(import_module("dal.openset.estimators"), name)
     raise AttributeError(f"module 'dal.openset' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

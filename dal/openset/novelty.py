@@ -37,7 +37,7 @@ class Novelty:
         has_peers = np.bincount(labelled.classes)[labelled.classes] > 1
         held_out = score[labelled.nodes[has_peers]]
         score[labelled.nodes], open_rows[labelled.nodes] = score.min(), 0
-        return cls(score, held_out, open_rows, beyond_reach(space, labelled, distance))
+        return cls(score, held_out, open_rows, beyond_reach(space, labelled, lambda: distance))
 
     def flagged(self, rate: float) -> np.ndarray:
         """For each node, whether it is novel. About `rate` of the known classes' rows are."""

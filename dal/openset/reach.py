@@ -1,5 +1,7 @@
 """Rows that no label reaches along the graph, and that lie far from every label."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from dal.graph import Space
@@ -22,9 +24,11 @@ def gaps_between(space: Space, nodes: np.ndarray) -> np.ndarray:
     return Cells(points).distance(points, rank=2)
 
 
-def beyond_reach(space: Space, labelled: Labelled, distance: np.ndarray) -> np.ndarray:
+def beyond_reach(
+    space: Space, labelled: Labelled, distance: Callable[[], np.ndarray]
+) -> np.ndarray:
     """The nodes that are cut off from all labels, and farther from them than their widest gap."""
     cut_off = unreached(space, labelled)
     if not cut_off.any():
         return cut_off
-    return cut_off & (distance > gaps_between(space, np.unique(labelled.nodes)).max())
+    return cut_off & (distance() > gaps_between(space, np.unique(labelled.nodes)).max())

@@ -9,7 +9,7 @@ from dal.blocks import evenly_spaced, in_one_task, strips
 from dal.graph import Graph, Space, squared_norms
 from dal.kernels import FeatureMap, Kernel, choose_kernel, nystroem
 from dal.learn import Labelled
-from dal.learn.scores import folds
+from dal.learn.scores import class_sums, folds
 from dal.openset.reach import gaps_between
 
 # Rows are of unit median length, so this is about the shortest distance that float32 resolves.
@@ -67,12 +67,11 @@ def doubt(space: Space, labelled: Labelled) -> np.ndarray:
     features = feature_map(rows)
     factor = np.linalg.cholesky(features.T @ features + RIDGE * np.eye(feature_map.rank))
     whitened = solve_triangular(factor.astype(np.float32), features.T, lower=True).T
-    class_sums = np.zeros((labelled.n_classes, feature_map.rank), np.float32)
-    np.add.at(class_sums, labelled.classes, whitened)
-    weights = solve_triangular(factor.T, class_sums.T)
+    sums = class_sums(whitened, labelled.classes, labelled.n_classes).astype(np.float32)
+    weights = solve_triangular(factor.T, sums.T)
     best = space.features.map(_best_score, feature_map.then(weights)).gather()
     for strip in strips(len(rows), labelled.n_classes):
-        fitted, leverage = whitened[strip] @ class_sums.T, squared_norms(whitened[strip])
+        fitted, leverage = whitened[strip] @ sums.T, squared_norms(whitened[strip])
         fitted[np.arange(len(fitted)), labelled.classes[strip]] -= leverage
         best[labelled.nodes[strip]] = fitted.max(axis=1) / (1 - leverage)
     return 1 - best.clip(0, 1)

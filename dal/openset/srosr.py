@@ -4,10 +4,11 @@ r_c is the residual from class c's part of the code. The best class's r_c should
 sum of the others' large; a generalised Pareto tail for each says how unusual the row's are.
 """
 
+import numba
 import numpy as np
 
 from dal.blocks import strips
-from dal.graph import Space, nearest, squared_norms
+from dal.graph import Space, nearest
 from dal.learn import Labelled
 from dal.learn.scores import folds
 from dal.openset.labels import distinct
@@ -47,31 +48,58 @@ def code_rows(rows: np.ndarray, points: np.ndarray, classes: np.ndarray) -> np.n
     index, squares = nearest(rows, points, ATOMS + 1)
     if len(points) > 1:
         index = np.where(squares[:, :1] == 0, index[:, 1:], index[:, :-1])
-    atoms, coded = on_sphere(points), np.empty(len(rows), Coded)
-    for strip in strips(len(rows), 2 * ATOMS * rows.shape[1]):
-        near = atoms[index[strip]]
-        grams, products = near @ near.mT, (near @ on_sphere(rows[strip])[:, :, None])[:, :, 0]
+    coded = np.empty(len(rows), Coded)
+    for strip in strips(len(rows), 2 * ATOMS**2):
+        cosines = _cosines(np.ascontiguousarray(rows[strip]), points, index[strip])
+        grams, products = cosines[:, 1:, 1:], cosines[:, 0, 1:]
         codes = lasso(grams, products, SPARSITY)
-        coded[strip] = _residuals(grams, products, codes, classes[index[strip]])
+        parts = _residuals(grams, products, codes, classes[index[strip]])
+        coded[strip] = np.rec.fromarrays(parts, dtype=Coded)
     return coded
 
 
-def on_sphere(rows: np.ndarray) -> np.ndarray:
-    """Unit rows. A column of ones comes first, or near and far rows in one line would coincide."""
-    lifted = np.hstack([np.ones((len(rows), 1)), rows])
-    return lifted / np.sqrt(squared_norms(lifted))[:, None]
+@numba.njit(nogil=True, cache=True)
+def _cosines(rows: np.ndarray, points: np.ndarray, index: np.ndarray) -> np.ndarray:
+    """Among each row and then its points, in float64.
+
+    All get a column of ones, or near and far rows in one line would coincide.
+    """
+    count = index.shape[1] + 1
+    cosines, group = np.empty((len(rows), count, count)), np.empty((count, rows.shape[1]))
+    for row in range(len(rows)):
+        for i in range(count):
+            source, target = points[index[row, i - 1]] if i else rows[row], group[i]
+            for column in range(len(target)):
+                target[column] = source[column]
+        products = group @ group.T
+        scales = 1 / np.sqrt(np.diag(products) + 1)
+        for i in range(count):
+            for j in range(count):
+                cosines[row, i, j] = (products[i, j] + 1) * scales[i] * scales[j]
+    return cosines
 
 
+@numba.njit(nogil=True, cache=True)
 def _residuals(
     grams: np.ndarray, products: np.ndarray, codes: np.ndarray, classes: np.ndarray
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """r_c² = 1 + Σ aᵢ (Σ Gᵢⱼ aⱼ - 2 bᵢ), summed over class c's atoms, if it has any."""
-    same = classes[:, :, None] == classes[:, None, :]
-    terms = codes * (np.einsum("rij,rj->ri", grams * same, codes) - 2 * products)
-    residuals = np.sqrt(np.maximum(1 + np.einsum("rij,rj->ri", same, terms), 0))
-    rows, best = np.arange(len(codes)), residuals.argmin(axis=1)
-    rivalry = ((1 - residuals) / same.sum(axis=2)).sum(axis=1, where=~same[rows, best])
-    return np.rec.fromarrays([classes[rows, best], residuals[rows, best], rivalry], dtype=Coded)
+    best, least, rivalry = classes[:, 0].copy(), np.full(len(codes), np.inf), np.zeros(len(codes))
+    squares = np.empty(codes.shape[1])  # at the first atom of each class
+    for row in range(len(codes)):
+        own, code, squares[:] = classes[row], codes[row], 1
+        for i in range(len(code)):
+            first, fitted = i, 0.0
+            for j in range(len(code)):
+                if own[j] == own[i]:
+                    first, fitted = min(first, j), fitted + grams[row, i, j] * code[j]
+            squares[first] += code[i] * (fitted - 2 * products[row, i])
+        for i in range(len(code)):
+            residual = np.sqrt(max(squares[i], 0))
+            rivalry[row] += 1 - residual
+            if residual < least[row]:
+                best[row], least[row] = own[i], residual
+    return best, least, rivalry - (1 - least)
 
 
 def _score(coded: np.ndarray, examples: np.ndarray, n_classes: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from scipy.special import softmax
 class Weibull(NamedTuple):
     """The law of z = x - origin: it exceeds z with probability exp(-(z / scale)^shape).
 
-    The fields may be arrays, with an entry for each column of x.
+    The fields may be arrays, which are broadcast against x.
     """
 
     origin: float | np.ndarray

@@ -7,17 +7,21 @@ A row belongs to the class with P_η P_ψ if P_O > 0.001, and else not at all.
 
 from dataclasses import dataclass
 from functools import partial
+from math import log
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from dal.blocks import in_parallel, strips
 from dal.graph import Space
 from dal.kernels import choose_kernel, rbf
+from dal.kernels.rbf import rbf_against
 from dal.learn import Labelled
 from dal.learn.scores import folds
 from dal.openset.labels import distinct, share_of_each_class
 from dal.openset.novelty import Novelty
+from dal.openset.svm import solve_svm
 from dal.openset.tails import Weibull
 from dal.progress import stage
 
@@ -32,41 +36,48 @@ RIVALS_PER_LABEL, FEWEST_RIVALS = 30, 200
 LEAST_INCLUSION = 0.001
 # Where P_O rules a class out, scores start above all others and rise as P_O falls.
 RULED_OUT = 1000.0
-# The tails of one class have these columns.
-ETA, PSI, ONE_CLASS = range(3)
 
 
-class _ClassModel(NamedTuple):
-    """A column each for -f, f and -g, so that all three tails are upper ones."""
+class _Machine(NamedTuple):
+    """An SVM on some of the labels: its weights, bias, and scores there."""
 
+    rows: np.ndarray
     weights: np.ndarray
-    biases: np.ndarray
-    tails: np.ndarray
+    bias: float
+    scores: np.ndarray
+
+    def tail(self, sign: int, side: slice) -> Weibull:
+        size = max(3, round(1.5 * np.count_nonzero(self.weights[side])))
+        return Weibull.of_highest(sign * self.scores[side], size, STEEPEST)
 
 
 @dataclass(frozen=True, eq=False)
 class Machines:
-    """Every class's SVMs. The last two axes of the arrays are the column and the class."""
+    """`weights` and `biases` have a row for each class's f, and then for each one's g."""
 
     support: np.ndarray
     gamma: float
-    weights: np.ndarray
+    weights: sparse.csr_array
     biases: np.ndarray
-    tails: Weibull
+    # Of -f, f and -g, so that all three tails are upper ones. They have a row for each class.
+    eta: Weibull
+    psi: Weibull
+    inclusion: Weibull
 
     def novelty(self, rows: np.ndarray) -> np.ndarray:
         """log(1 - log P) for the likeliest class."""
         return np.concatenate([self._novelty(rows[s]) for s in strips(len(rows), 1024)])
 
     def _novelty(self, rows: np.ndarray) -> np.ndarray:
-        scores = rbf(rows, self.support, self.gamma) @ self.weights.reshape(len(self.support), -1)
-        hazard = self.tails.log_hazard(scores.reshape(-1, *self.biases.shape) + self.biases)
-        psi = hazard[:, PSI]
+        kernel = rbf_against(rows, self.gamma, np.float32)(self.support)
+        f, g = np.split(self.weights @ kernel + self.biases, 2)
+        psi, exclusion = self.psi.log_hazard(f), self.inclusion.log_hazard(-g)
         # log(1 - exp(-h)) is log h where h is tiny.
         log_psi = np.where(psi < -20, psi, np.log(-np.expm1(-np.exp(psi.clip(-20, 20)))))
-        novelty = np.logaddexp(hazard[:, ETA], np.log1p(-log_psi))
-        ruled_out = hazard[:, ONE_CLASS] >= np.log(-np.log(LEAST_INCLUSION))
-        return np.where(ruled_out, RULED_OUT + hazard[:, ONE_CLASS], novelty).min(axis=1)
+        surprise = np.exp(self.eta.log_hazard(-f).clip(-80, 80)) - log_psi
+        allowed = exclusion < log(-log(LEAST_INCLUSION))
+        least = np.where(allowed, surprise, np.inf).min(axis=0)
+        return np.minimum(np.log1p(least), RULED_OUT + exclusion.min(axis=0))
 
 
 def wsvm_novelty(space: Space, labelled: Labelled, distance: np.ndarray) -> Novelty:
@@ -88,10 +99,18 @@ def wsvm_novelty(space: Space, labelled: Labelled, distance: np.ndarray) -> Nove
 
 def fit_machines(rows: np.ndarray, classes: np.ndarray, gamma: float) -> Machines:
     kernel = rbf(rows.astype(np.float64), rows, gamma)
-    models = [_fit_class(kernel, classes == name) for name in np.unique(classes)]
-    weights, biases, tails = (np.stack(part, axis=-1) for part in zip(*models, strict=True))
-    used = weights.any(axis=(1, 2))
-    return Machines(rows[used], gamma, weights[used], biases, Weibull(*tails.swapaxes(0, 1)))
+    fs, gs, *tails = zip(
+        *(_fit_class(kernel, classes == c) for c in np.unique(classes)), strict=True
+    )
+    places, values, biases, _ = zip(*fs, *gs, strict=True)
+    cells = np.concatenate(values), np.concatenate(places), np.cumsum([0, *map(len, places)])
+    weights = sparse.csr_array(cells, (len(places), len(rows)), np.float32)
+    weights.eliminate_zeros()
+    used = np.unique(weights.indices)
+    laws = (Weibull(*np.array(law, np.float32).T[:, :, None]) for law in tails)
+    return Machines(
+        rows[used], gamma, weights[:, used], np.array(biases, np.float32)[:, None], *laws
+    )
 
 
 def _fit_without(
@@ -100,44 +119,31 @@ def _fit_without(
     return fit_machines(rows[~hidden], classes[~hidden], gamma)
 
 
-def _fit_class(kernel: np.ndarray, is_member: np.ndarray) -> _ClassModel:
+def _fit_class(
+    kernel: np.ndarray, is_member: np.ndarray
+) -> tuple[_Machine, _Machine, Weibull, Weibull, Weibull]:
+    """f, g and the three tails. With no rival f is g, and P_ψ is a second look at its scores."""
     members, others = np.flatnonzero(is_member), np.flatnonzero(~is_member)
-    by_closeness = others[np.argsort(-kernel[members].max(axis=0)[others], kind="stable")]
-    chosen = np.r_[members, by_closeness[: max(FEWEST_RIVALS, RIVALS_PER_LABEL * len(members))]]
-    kernel, own = kernel[np.ix_(chosen, chosen)], is_member[chosen]
-    (f, f_bias), (g, g_bias) = _fit_svms(kernel, own)
-    weights, biases = np.stack([-f, f, -g], axis=1), np.array([-f_bias, f_bias, -g_bias])
-    scores = kernel @ weights + biases
-    # With no rival, P_ψ is a second look at the class's own scores.
-    sides = (own, own if own.all() else ~own, own)
-    tails = [
-        Weibull.of_highest(score[side], _tail_size(weight[side]), STEEPEST)
-        for score, weight, side in zip(scores.T, weights.T, sides, strict=True)
-    ]
-    placed = np.zeros((len(is_member), 3), np.float32)
-    placed[chosen] = weights
-    return _ClassModel(placed, biases, np.array(tails))
+    if len(others) > (most := max(FEWEST_RIVALS, RIVALS_PER_LABEL * len(members))):
+        others = others[np.argpartition(-kernel[members].max(axis=0)[others], most)[:most]]
+    g, own = _one_class(kernel, members), slice(len(members))
+    f, rest = (
+        (_against(kernel, members, others), slice(own.stop, None)) if len(others) else (g, own)
+    )
+    return f, g, f.tail(-1, own), f.tail(1, rest), g.tail(-1, own)
 
 
-def _tail_size(weights: np.ndarray) -> int:
-    return max(3, round(1.5 * np.count_nonzero(weights)))
+def _one_class(kernel: np.ndarray, members: np.ndarray) -> _Machine:
+    total, ones = NU * len(members), np.ones(len(members))
+    start = (total - np.arange(len(members))).clip(0, 1)
+    weights, bias, scores = solve_svm(kernel, members, 0 * ones, ones, start)
+    # With weights that add up to 1, all classes are on one scale.
+    return _Machine(members, weights / total, bias / total, scores / total)
 
 
-def _fit_svms(kernel: np.ndarray, own: np.ndarray) -> list[tuple[np.ndarray, float]]:
-    """The weights and bias of f, and of g. The class's rows come first. With no rival, f is g."""
-    from sklearn import config_context
-    from sklearn.svm import SVC, OneClassSVM
-
-    size = int(own.sum())
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        g = OneClassSVM(kernel="precomputed", nu=NU, tol=1e-4).fit(kernel[:size, :size])
-        # Unweighted, a small class's scores would depend on its size, and so differ in the folds.
-        against = SVC(kernel="precomputed", C=PENALTY, class_weight="balanced")
-        f = g if own.all() else against.fit(kernel, own)
-    fits = []
-    for svm in (f, g):
-        # The one-class weights add up to NU times the class's size; this puts all on one scale.
-        unit = NU * size if svm is g else 1.0
-        weights = np.bincount(svm.support_, svm.dual_coef_[0], minlength=len(own))
-        fits.append((weights / unit, svm.intercept_[0] / unit))
-    return fits
+def _against(kernel: np.ndarray, members: np.ndarray, others: np.ndarray) -> _Machine:
+    rows, sizes = np.append(members, others), np.array([len(members), len(others)])
+    signs = np.repeat([1.0, -1.0], sizes)
+    # Unweighted, a small class's scores would depend on its size, and so differ in the folds.
+    limits = signs * np.repeat(PENALTY * len(rows) / (2 * sizes), sizes)
+    return _Machine(rows, *solve_svm(kernel, rows, signs, limits, np.zeros(len(rows))))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from dal.errors import DalError, look_up
 from dal.graph import Space
-from dal.learn import MODELS, Guesses, Labelled
+from dal.learn import MODELS, WITHOUT_GRAPH, Guesses, Labelled
 from dal.learn.held_out import held_out
 from dal.openset import OPEN_SET, Novelty
 from dal.pipeline.fit import Fit
@@ -42,9 +42,11 @@ class ClassFit(Fit):
         """`label, predicted, confidence` for these positions."""
         given = np.append(self.labelled.classes, -1)[self._label_numbers(rows)]
         nodes = self.space.layout.node_of_row[rows]
-        # A row that is cut off is at least as likely to be of a class that the model lacks.
-        ceiling = np.where(self.cut_off[nodes], np.float32(1 / (len(self.classes) + 1)), 1)
-        confidence = np.minimum(self.guesses.confidence[nodes], ceiling)
+        confidence = self.guesses.confidence[nodes]
+        if self.model not in WITHOUT_GRAPH:
+            # A row that is cut off is at least as likely to be of a class that the model lacks.
+            ceiling = np.where(self.cut_off[nodes], np.float32(1 / (len(self.classes) + 1)), 1)
+            confidence = np.minimum(confidence, ceiling)
         return pd.DataFrame(
             {
                 "label": self.named(given),

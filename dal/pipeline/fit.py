@@ -63,7 +63,7 @@ class Fit(ABC):
             return np.zeros(self.space.layout.n_nodes, bool)
 
         def build() -> Arrays:
-            return {"mask": beyond_reach(self.space, self.labelled, self.distance)}
+            return {"mask": beyond_reach(self.space, self.labelled, lambda: self.distance)}
 
         return self._part("cut-off", build)["mask"]
 

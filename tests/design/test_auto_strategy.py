@@ -1,9 +1,11 @@
 import numpy as np
+import pytest
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.linear_model import LogisticRegression
 
 import dal
 from dal.design import Auto
+from dal.pipeline.functions import open_pipeline
 
 
 def test_the_batch_spreads_along_the_boundary():
@@ -20,6 +22,19 @@ def test_exploration_finds_a_rare_class_beside_a_large_one():
     X, truth = make_blobs([1000, 1000, 4], centers=centres, random_state=0)
     labels = {row: int(truth[row]) for row in range(100) if truth[row] < 2}
     assert 2 in truth[dal.select(X, 10, labels)]
+
+
+@pytest.mark.parametrize(
+    ("n", "expected"), [(1, [0, 0, 0, 1]), (2, [0, 1, 0, 1]), (3, [0, 1, 1, 1])]
+)
+def test_small_batches_explore_their_share_between_them(n, expected):
+    X, labels, counts = np.random.default_rng(0).normal(size=(200, 2)), {}, []
+    with open_pipeline(X) as (pipeline, _):
+        for _ in expected:
+            batch = pipeline.select(labels, n, strategy=Auto(exploration=0.25))
+            labels |= {row: int(X[row, 0] > 0) for row in batch["position"]}
+            counts.append(batch["reason"].str.startswith("explores").sum())
+    assert counts == expected
 
 
 def test_the_users_probabilities_get_no_second_opinion():

@@ -7,6 +7,7 @@ from dal.errors import DalError
 from dal.graph import Graph, fit_scaling, nearest
 from dal.graph.weights import symmetrise
 from dal.kernels import choose_kernel, deform, kernel_product, nystroem, roughness
+from dal.kernels.staircase import times
 
 SETTINGS = [
     ("linear", {}),
@@ -101,3 +102,11 @@ def test_roughness_from_drawn_edges_is_near_the_exact_one(normalised, monkeypatc
 def test_bad_parameters_are_named(name, parameters, cause):
     with pytest.raises(DalError, match=cause):
         fitted(X, name, **parameters)
+
+
+@pytest.mark.parametrize("shape", [(500, 500), (500, 400), (300, 500)])
+@pytest.mark.parametrize("part", [np.triu, np.tril, np.asarray])
+def test_skipping_a_triangles_zeros_changes_no_product(shape, part):
+    random = np.random.default_rng(0)
+    rows, matrix = random.normal(size=(5, shape[0])), part(random.normal(size=shape))
+    np.testing.assert_allclose(times(matrix)(rows), rows @ matrix, atol=1e-10)

@@ -56,7 +56,8 @@ def test_fewer_directions_keep_the_mean_and_most_of_the_variance():
     np.testing.assert_allclose(variance, cut_variance, rtol=0.15)
 
 
-def test_the_evidence_and_its_gradient():
+def test_the_evidence_and_its_gradient(monkeypatch):
+    monkeypatch.setattr("dal.learn.regression.evidence.STRIP_ROWS", 12)
     rows = np.c_[POINTS, POINTS[:, 0] > 0][[0, *range(30)]]
     labels, (units, traits) = np.exp(LABELS[:31]), column_units(rows, rows)
 

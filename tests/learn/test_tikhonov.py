@@ -91,7 +91,7 @@ def test_leave_one_out_matches_fitting_without_each_row(bias):
 
     exact = [missed(row) for row in range(0, 120, 6)]
     for spectrum in (Spectrum.of_kernel(X @ X.T, bias), Spectrum.of_features(X, bias)):
-        np.testing.assert_allclose(spectrum.left_out(VALUES, 3.0)[::6], exact, atol=1e-6)
+        np.testing.assert_allclose(spectrum.left_out(VALUES, np.r_[1, 3])[::6, 1], exact, atol=1e-6)
 
 
 @pytest.mark.parametrize("loss", [HINGE, LOGISTIC])
@@ -182,7 +182,7 @@ def test_many_outputs_choose_the_ridge_that_all_of_them_would(monkeypatch):
     exact = KernelRidge(RIDGE, kernel="rbf", gamma=GAMMA).fit(X, values).predict(OUTSIDE)
     found = RLSRegressor(gamma=GAMMA, ridge=RIDGE, fit_intercept=False).fit(X, values)
     np.testing.assert_allclose(found.predict(OUTSIDE), exact, atol=1e-3)
-    monkeypatch.setattr("dal.learn.tikhonov.tuning.SQUARE_COLUMNS", 300)
+    monkeypatch.setattr("dal.learn.tikhonov.losses.MIXES", 300)
     assert 1 / 3 < model.ridge_ / RLSRegressor(gamma=GAMMA).fit(X, values).ridge_ < 3
 
 

@@ -10,11 +10,12 @@ from sklearn.svm import SVC, OneClassSVM
 from spgl1 import spg_lasso
 
 from dal.errors import ConvergenceError
-from dal.kernels import choose_kernel
+from dal.kernels import choose_kernel, rbf
 from dal.learn.scores import folds
 from dal.openset import signs, srosr, wsvm
 from dal.openset.labels import distinct, share_of_each_class
 from dal.openset.lasso import lasso
+from dal.openset.svm import solve_svm
 from dal.openset.tails import Pareto, Weibull
 
 
@@ -48,9 +49,14 @@ def test_tails_of_a_few_equal_values_still_rise(values):
         assert np.isfinite(curve).all() and (np.diff(curve) >= 0).all() and curve[0] < curve[-1]
 
 
+def on_sphere(rows):
+    lifted = np.c_[np.ones(len(rows)), rows]
+    return lifted / np.linalg.norm(lifted, axis=1, keepdims=True)
+
+
 def coding_problems(count, columns, whole=False):
     points = np.random.default_rng(columns).normal(size=(count, 17, columns))
-    units = srosr.on_sphere((points.round() if whole else points).reshape(-1, columns))
+    units = on_sphere((points.round() if whole else points).reshape(-1, columns))
     units = units.reshape(count, 17, -1)
     return units[:, 1:], units[:, 0]
 
@@ -87,7 +93,7 @@ def test_a_code_that_is_not_finished_is_an_error(monkeypatch):
 def test_residuals_are_those_of_each_class_alone_and_leave_the_row_out():
     X, y = blobs([6, 6, 5], columns=30, spread=6)
     X = np.float32(X / 30)
-    ours, units = srosr.code_rows(X, X, y), srosr.on_sphere(X)
+    ours, units = srosr.code_rows(X, X, y), on_sphere(X)
     for row in range(17):
         atoms, classes = np.delete(units, row, axis=0), np.delete(y, row)
         peer = Lasso(srosr.SPARSITY / 31, fit_intercept=False, tol=1e-10, max_iter=10**5)
@@ -96,6 +102,25 @@ def test_residuals_are_those_of_each_class_alone_and_leave_the_row_out():
         best = np.argmin(residuals)
         expected = (best, residuals[best], 2 - np.delete(residuals, best).sum())
         assert ours[row].tolist() == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("penalty", [0.001, 1.0, 100.0])
+def test_the_svm_is_scikit_learns_even_with_copies(penalty):
+    X, y = blobs([40, 40], columns=3, spread=1)
+    kernel, rows = rbf(X, X, 0.3), np.r_[10:80, 10:15]
+    signs = 2.0 * y[rows] - 1
+    peer = SVC(C=penalty, gamma=0.3, tol=1e-6).fit(X[rows], signs)
+    weights, bias, scores = solve_svm(kernel, rows, signs, penalty * signs, 0 * signs)
+    np.testing.assert_allclose(
+        kernel[:, rows] @ weights + bias, peer.decision_function(X), atol=2e-3
+    )
+    np.testing.assert_allclose(scores, peer.decision_function(X[rows]), atol=2e-3)
+
+
+def test_an_svm_that_is_not_finished_is_an_error(monkeypatch):
+    monkeypatch.setattr("dal.openset.svm._descend", lambda *_: False)
+    with pytest.raises(ConvergenceError):
+        wsvm.fit_machines(*blobs([5, 5]), 0.1)
 
 
 def textbook_wsvm(X, own, probes, gamma):

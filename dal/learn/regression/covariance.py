@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dal.blocks import strips
 from dal.graph import squared_distances
 from dal.learn.regression.columns import evened
 
@@ -28,16 +29,25 @@ class Covariance:
         """Stored rows as points of the metric, in float64."""
         return evened(rows, self.units) * self.relevance
 
-    def __call__(self, points: np.ndarray, others: np.ndarray) -> np.ndarray:
-        lengths = squared_distances(points, others)
-        np.sqrt(lengths, out=lengths)
-        values = lengths * (self.shape[1] / 3)
-        values += self.shape[0]
-        values *= lengths
-        values += 1
-        values *= np.exp(np.negative(lengths, out=lengths), out=lengths)
-        values += 1
+    def __call__(
+        self, points: np.ndarray, others: np.ndarray, dtype: type = np.float64
+    ) -> np.ndarray:
+        """Distances take float64 whatever the type, as their root magnifies the rounding near 0."""
+        values: np.ndarray = squared_distances(points, others).astype(dtype, copy=False)
+        for strip in strips(len(points), 8 * len(others)):
+            lengths = np.sqrt(values[strip])
+            self.of_lengths(lengths, np.exp(-lengths), values[strip])
         return values
+
+    def of_lengths(self, lengths: np.ndarray, decays: np.ndarray, out: np.ndarray) -> None:
+        """From r and e⁻ʳ."""
+        p, q, _ = self.shape.tolist()
+        np.multiply(lengths, q / 3, out=out)
+        out += p
+        out *= lengths
+        out += 1
+        out *= decays
+        out += 1
 
     def among(self, points: np.ndarray) -> np.ndarray:
         """Without the noise. The diagonal is exact, whatever the rounding of the distances."""

@@ -8,12 +8,14 @@ With A = K + noise · I, and the overall variance at its best, it minimises
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 
+from dal.blocks import even_sizes, spans
 from dal.graph import squared_distances
 from dal.learn.regression.columns import evened
 from dal.learn.regression.covariance import Covariance
@@ -38,6 +40,7 @@ KNEE, TIED_SHARE = 4, 0.1
 STRAY, FEW_COLUMNS = 1.2, 30
 # Any setting gives a valid model, so this is a search with a budget and not a solve.
 MOST_STEPS, LEAST_GAIN = 60, 2e-5
+STRIP_ROWS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,15 +110,16 @@ class Settings:
         covariance, warp, n = self.covariance, self.warp(labels), len(labels)
         points, warped = inputs * covariance.relevance, warp(labels)
         warped -= warped.mean()
-        root = inverse_factor(covariance.among(points) + covariance.noise * np.eye(n))
+        matrix, pairs = _lower_triangle(covariance, points)
+        root = inverse_factor(matrix)
         weights = root.T @ (root @ warped)
         fit, offsets = warped @ weights, labels - warp.shift
         stretch = np.hypot(offsets, warp.knee)  # dt / dz
         value = n / 2 * np.log(fit) - np.log(root.diagonal()).sum() + np.log(stretch).sum()
-        # The value moves by Σ pull * dA. Only the lower triangle of A⁻¹ is made.
+        # The value moves by Σ pull * dA / 2. Only the lower triangle is made.
         pull = lapack.dlauum(root, lower=True, overwrite_c=True)[0]
-        pull = (pull + np.tril(pull, -1).T - np.outer(weights, n / fit * weights)) / 2
-        by_column, by_shape = _kernel_slopes(points, covariance.shape, pull)
+        pull = blas.dsyr(-n / fit, weights, lower=True, a=pull, overwrite_a=True)
+        by_column, by_shape = _kernel_slopes(points, pairs, covariance.shape, pull)
         by_label = n / fit * (weights - weights.mean())
         by_shift = -(by_label / stretch + offsets / stretch**2).sum()
         by_knee = ((warp.knee / stretch) ** 2 - by_label * offsets / stretch).sum()
@@ -123,16 +127,42 @@ class Settings:
         return float(value), np.append(slopes, self.stray * by_column)
 
 
+class _Pairs(NamedTuple):
+    """Of a strip of the points, with themselves and all later ones."""
+
+    strip: slice
+    lengths: np.ndarray
+    decays: np.ndarray
+
+
+def _lower_triangle(covariance: Covariance, points: np.ndarray) -> tuple[np.ndarray, list[_Pairs]]:
+    """Of A, in Fortran's order. It is made in strips that stay in the cache."""
+    upper, pairs = np.zeros((len(points), len(points))), []
+    for strip in spans(even_sizes(len(points), STRIP_ROWS)):
+        lengths = np.sqrt(squared_distances(points[strip], points[strip.start :]))
+        np.fill_diagonal(lengths, 0)
+        pairs.append(_Pairs(strip, lengths, np.exp(-lengths)))
+        covariance.of_lengths(lengths, pairs[-1].decays, upper[strip, strip.start :])
+    upper[np.diag_indices(len(points))] += covariance.noise
+    return upper.T, pairs
+
+
 def _kernel_slopes(
-    points: np.ndarray, shape: np.ndarray, pull: np.ndarray
+    points: np.ndarray, pairs: list[_Pairs], shape: np.ndarray, pull: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """In the log of each column's relevance; and in the first three settings."""
-    (p, q, noise), by_noise = shape, pull.trace()
-    lengths = np.sqrt(squared_distances(points, points))
-    pull *= np.exp(-lengths)
-    by_p, by_q = np.vdot(pull, lengths), np.vdot(pull * lengths, lengths) / 3
-    by_shape = [(1 - p) * (p * by_p + q * by_q), q * (1 - q / p) * by_q, noise * by_noise]
-    # k′(r) / r. Copies stay at no distance, whatever the metric.
-    pull *= (p - 1) / np.where(lengths > 1e-6, lengths, np.inf) + (2 * q / 3 - p) - q / 3 * lengths
-    by_column = 2 * (pull.sum(axis=1) @ points**2 - (points * (pull @ points)).sum(axis=0))
-    return by_column, np.array(by_shape)
+    (p, q, noise), by_p, by_q = shape, 0.0, 0.0
+    totals, crossed = np.zeros(len(points)), np.zeros(points.shape[1])
+    for strip, lengths, decays in pairs:
+        later = slice(strip.start, None)
+        own = pull.T[strip, later] * decays
+        by_p, by_q = by_p + np.vdot(own, lengths), by_q + np.vdot(own * lengths, lengths) / 3
+        # k′(r) / r. Copies stay at no distance, whatever the metric.
+        own *= (
+            (p - 1) / np.where(lengths > 1e-6, lengths, np.inf) + (2 * q / 3 - p) - q / 3 * lengths
+        )
+        totals[strip] += own.sum(axis=1)
+        totals[later] += own.sum(axis=0)
+        crossed += (points[strip] * (own @ points[later])).sum(axis=0)
+    by_shape = [(1 - p) * (p * by_p + q * by_q), q * (1 - q / p) * by_q, noise * pull.trace() / 2]
+    return totals @ points**2 - 2 * crossed, np.array(by_shape)

@@ -9,12 +9,15 @@ import numpy as np
 
 from dal.blocks import Blocks, even_sizes, evenly_spaced, spans, strips
 from dal.graph import squared_norms
+from dal.kernels.staircase import times
 from dal.learn.regression.covariance import PRIOR_VARIANCE, Covariance
 from dal.solvers import inverse_factor
 
 MOST_LANDMARKS, TASK_ROWS, NOISE_SAMPLE = 2500, 4096, 500
 # Below this noise, float32 would lose what is left of the variance.
 FLOAT32_NOISE = 3e-4
+# Features are made in float32 if rounding of this variance, once whitened, is below the noise.
+ROUNDING = 1e-10
 
 
 class LeftOut(NamedTuple):
@@ -35,11 +38,11 @@ class Posterior:
     def __call__(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the variance of a new label."""
         noise, (mean, explained) = self.covariance.noise, np.empty((2, len(points)))
-        root = self.root.astype(np.float32 if noise > FLOAT32_NOISE else np.float64, copy=False)
-        for strip in strips(len(points), len(self.landmarks)):
-            cross = self.covariance(points[strip], self.landmarks)
-            mean[strip] = cross @ self.weights
-            explained[strip] = squared_norms(cross.astype(root.dtype, copy=False) @ root.T)
+        dtype = np.float32 if noise > FLOAT32_NOISE else np.float64
+        whiten, weights = times(self.root.astype(dtype, copy=False).T), self.weights.astype(dtype)
+        for strip in strips(len(points), len(self.landmarks) // 2):
+            cross = self.covariance(points[strip], self.landmarks, dtype)
+            mean[strip], explained[strip] = cross @ weights, squared_norms(whiten(cross))
         return mean, np.maximum(PRIOR_VARIANCE - explained - self.remainder, 0) + noise
 
     def cut_to(self, rank: int, sample: np.ndarray) -> Self:
@@ -94,14 +97,16 @@ def _sums(
     points: np.ndarray, labels: np.ndarray, prior: Posterior, least_noise: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """[Φ, z]′[Φ, z] over the noise; and each label's variance given the landmarks' true values."""
-    sums, own = np.zeros(1), np.empty(len(points))
-    for strip in strips(len(points), 128):
-        features = prior.covariance(points[strip], prior.landmarks) @ prior.root.T
-        own[strip] = (
-            np.maximum(PRIOR_VARIANCE - squared_norms(features), 0) + prior.covariance.noise
-        )
-        design = np.c_[features, labels[strip]] / np.sqrt(np.maximum(own[strip, None], least_noise))
-        sums = sums + design.T @ design
+    coarse = least_noise > max(FLOAT32_NOISE, ROUNDING * squared_norms(prior.root).sum())
+    dtype, covariance = np.float32 if coarse else np.float64, prior.covariance
+    whiten = times(prior.root.astype(dtype, copy=False).T)
+    sums, own = np.zeros((len(prior.root) + 1,) * 2), np.empty(len(points))
+    for strip in strips(len(points), 64):
+        features = whiten(covariance(points[strip], prior.landmarks, dtype))
+        own[strip] = np.maximum(PRIOR_VARIANCE - squared_norms(features), 0) + covariance.noise
+        design = np.c_[features, labels[strip].astype(dtype)]
+        design /= np.sqrt(np.maximum(own[strip, None], least_noise)).astype(dtype)
+        sums += design.T @ design
     return sums, own
 
 

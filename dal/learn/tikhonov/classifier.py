@@ -26,12 +26,12 @@ class _OfOdds(KernelClassifier):
 
 
 def classifier(
-    method: Tikhonov, rows: Blocks, kernel: Kernel, classes: np.ndarray, n_classes: int
+    method: Tikhonov, rows: Blocks, kernel: Kernel | FeatureMap, classes: np.ndarray, n_classes: int
 ) -> tuple[KernelClassifier, float | None]:
     """Each class against the rest, and the ridge. `rows` are the labelled ones."""
     if n_classes == 1:
         first = rows.take(np.zeros(1, int))
-        nothing = FeatureMap(kernel, first, np.zeros((1, 1)), np.float32)
+        nothing = FeatureMap(Kernel("linear"), first, np.zeros((1, 1)), np.float32)
         return KernelClassifier(nothing, np.ones(1), SHARPNESS), method.ridge
     solved = method.fit(rows, kernel, Targets.of_classes(classes, n_classes))
     outputs, bias = solved.outputs, solved.bias
@@ -41,10 +41,16 @@ def classifier(
     return kind(outputs, bias, SHARPNESS), solved.ridge
 
 
+def classifier_of_nodes(
+    method: Tikhonov, space: Space, labelled: Labelled, kernel: Kernel | FeatureMap
+) -> KernelClassifier:
+    order = np.argsort(labelled.nodes, kind="stable")
+    rows = rows_at(space.features, labelled.nodes[order], space.n_columns)
+    return classifier(method, rows, kernel, labelled.classes[order], labelled.n_classes)[0]
+
+
 def fit_classes(loss: Loss, space: Space, labelled: Labelled) -> Guesses:
-    method, order = Tikhonov(loss, any_width=True), np.argsort(labelled.nodes, kind="stable")
     kernel = choose_kernel(space.features, space.scaling)
     with stage("Fitting the model", passes=10):
-        rows = rows_at(space.features, labelled.nodes[order], space.n_columns)
-        model, _ = classifier(method, rows, kernel, labelled.classes[order], labelled.n_classes)
+        model = classifier_of_nodes(Tikhonov(loss, any_width=True), space, labelled, kernel)
     return model.guess(space)

@@ -62,8 +62,10 @@ class Tikhonov:
     tol: float = 1e-4
     any_width: bool = False
 
-    def fit(self, rows: Blocks, kernel: Kernel, targets: Targets) -> Solved:
-        """`rows` are the labelled ones."""
+    def fit(self, rows: Blocks, kernel: Kernel | FeatureMap, targets: Targets) -> Solved:
+        """`rows` are the labelled ones. A kernel may be given by its features, if the ridge is."""
+        if isinstance(kernel, FeatureMap):
+            return self._on_features(rows, kernel, targets)
         n = rows.n_rows
         usual = SQUARE_LANDMARKS if self.loss == SQUARE else MARGIN_LANDMARKS
         count = min(n, self.n_landmarks or (n if n <= EXACT_LABELS else usual))
@@ -78,15 +80,37 @@ class Tikhonov:
         if n <= (self.n_landmarks or EXACT_LABELS):
             return self._exactly(sample, kernel, wanted, ridge)
         features = self._features(sample, kernel, count, targets)
+        return replace(self, ridge=ridge)._through(features, rows, targets, sample, wanted)
+
+    def _on_features(self, rows: Blocks, features: FeatureMap, targets: Targets) -> Solved:
+        if (n := rows.n_rows) <= EXACT_LABELS:
+            known = Blocks.of([features(rows.gather()).astype(np.float64)])
+            linear = self.fit(known, Kernel("linear"), targets)
+            return replace(linear, outputs=features.then(linear.outputs(np.eye(features.rank))))
+        self._check_size(n, features.rank, len(targets.columns))
+        some = evenly_spaced(n, _sample_size(n, features.rank))
+        if features.kernel.name != "rbf":
+            features = replace(features, dtype=np.float64)
+        return self._through(features, rows, targets, rows.take(some), targets[some])
+
+    def _through(
+        self,
+        features: FeatureMap,
+        rows: Blocks,
+        targets: Targets,
+        sample: np.ndarray,
+        wanted: Targets,
+    ) -> Solved:
+        """`sample` has some of the rows, and `wanted` their targets."""
         spectrum = Spectrum.of_features(_in_tasks(sample).map(features).gather(), self.bias)
-        ridge, error = (ridge, None) if ridge else best_square_ridge(spectrum, wanted)
+        ridge, error = (self.ridge, None) if self.ridge else best_square_ridge(spectrum, wanted)
         problem = Problem(self.loss, features, ridge, self.bias)
         # A fit to the signs is a fair start for the other losses, if it is not too sharp.
         start = _solved(spectrum, wanted, ridge if self.loss == SQUARE else max(ridge, 1e-2))
         del spectrum
         if self.loss != SQUARE:
             start = self._warmed(problem, rows, targets, start, len(sample))
-        if self.loss != SQUARE or n > len(sample):
+        if self.loss != SQUARE or rows.n_rows > len(sample):
             start = self._descend(problem, rows, targets, start, self.tol)
         return Solved(features.then(start[:-1]), start[-1], ridge, error)
 

@@ -8,6 +8,8 @@ from scipy.special import expit
 
 from dal.blocks import even_sizes, spans
 
+MIXES = 32
+
 
 @dataclass(frozen=True, eq=False)
 class Targets:
@@ -46,11 +48,11 @@ class Targets:
     def groups(self, most: int) -> list[tuple[slice, Self]]:
         return [(span, self.only(span)) for span in spans(even_sizes(len(self.columns), most))]
 
-    def sketched(self, most: int) -> np.ndarray:
-        """The columns, or `most` random mixes of them with the same expected mean square."""
-        if (count := len(self.columns)) <= most:
+    def sketched(self) -> np.ndarray:
+        """The columns, or if many, random mixes of them with the same expected mean square."""
+        if (count := len(self.columns)) <= MIXES:
             return self.dense()
-        mix = np.random.default_rng(0).choice([-1.0, 1.0], (count, most)) / np.sqrt(count)
+        mix = np.random.default_rng(0).choice([-1.0, 1.0], (count, MIXES)) / np.sqrt(count)
         return np.sum([group.dense() @ mix[span] for span, group in self.groups(256)], axis=0)
 
     def telling(self) -> np.ndarray:

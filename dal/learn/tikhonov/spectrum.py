@@ -5,7 +5,6 @@ without row i misses it by (y - H y)ᵢ / (1 - Hᵢᵢ). A bias centres K, and a
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -43,16 +42,14 @@ class Spectrum:
         weights = self.axes @ (self.vectors.T @ (targets - mean) / (self.values + ridge)[:, None])
         return np.vstack([weights, mean if self.centre is None else mean - self.centre @ weights])
 
-    def left_out(self, targets: np.ndarray, ridge: float) -> np.ndarray:
-        """What a fit to the other rows leaves of each row's targets."""
-        targets, kept = targets - self._mean(targets), self.values / (self.values + ridge)
-        residuals = targets - self.vectors @ (kept[:, None] * (self.vectors.T @ targets))
-        leverage = self._squares @ kept + (self.centre is not None) / len(targets)
-        return residuals / np.maximum(1 - leverage, 1e-15)[:, None]
-
-    @cached_property
-    def _squares(self) -> np.ndarray:
-        return self.vectors**2
+    def left_out(self, targets: np.ndarray, ridges: np.ndarray) -> np.ndarray:
+        """What a fit to the other rows leaves of each row's targets: rows × ridges × columns."""
+        targets, values = targets - self._mean(targets), self.values[:, None]
+        kept = values / (values + ridges)
+        shrunk = kept[:, :, None] * (self.vectors.T @ targets)[:, None]
+        residuals = targets[:, None] - np.tensordot(self.vectors, shrunk, 1)
+        leverage = self.vectors**2 @ kept + (self.centre is not None) / len(targets)
+        return residuals / np.maximum(1 - leverage, 1e-15)[:, :, None]
 
     def _mean(self, targets: np.ndarray) -> np.ndarray:
         return targets.mean(axis=0) * (self.centre is not None)

@@ -16,8 +16,6 @@ HIGHEST_PER_LABEL, UNTUNED = 0.05, 0.01
 LOWEST_SQUARE, LOWEST_MARGIN = 1e-8, 1e-5
 WIDTHS = (0.3, 1.0, 3.0, 10.0, 30.0)
 WIDTH_ROWS, MARGIN_ROWS = 600, 1000
-# The square loss is tried on at most so many columns, which are mixes if there are more.
-SQUARE_COLUMNS = 32
 # Margin losses are tried on so many classes, and so many rows × classes.
 MOST_COLUMNS, MARGIN_SIGNS = 8, 4000
 # A walk down the ridges ends after so many steps that gain less than this share.
@@ -40,12 +38,12 @@ def best_width(kernel: Kernel, rows: np.ndarray, targets: Targets) -> Kernel:
 
 def best_square_ridge(spectrum: Spectrum, targets: Targets) -> tuple[float, float]:
     """The ridge, and the mean square by which leave-one-out misses."""
-    telling, dense = targets.telling(), targets.sketched(SQUARE_COLUMNS)
+    telling, dense = targets.telling(), targets.sketched()
     unit = spectrum.values.sum() / len(targets) or 1.0
     if not telling.any():
         return UNTUNED * unit, np.nan
     ridges = unit * _ladder(len(targets), LOWEST_SQUARE, 2.5)
-    errors = [(spectrum.left_out(dense, ridge)[telling] ** 2).mean() for ridge in ridges]
+    errors = (spectrum.left_out(dense, ridges)[telling] ** 2).mean(axis=(0, 2))
     return float(ridges[np.argmin(errors)]), float(min(errors))
 
 
