@@ -147,16 +147,20 @@ class Blocks:
         """The columns of both."""
         return replace(self.map(np.append, other, 1), pick=partial(_picked_beside, self, other))
 
+    def only(self, rows: np.ndarray) -> "Blocks":
+        """These rows, which rise, in the blocks that have any of them."""
+        pieces = np.split(rows, np.searchsorted(rows, self.starts[1:-1]))
+        local = self.each(p - start for p, start in zip(pieces, self.starts, strict=False))
+        wanted = [index for index, piece in enumerate(pieces) if len(piece)] or [0]
+        return replace(self.picked(local)[wanted], sizes=[len(pieces[i]) for i in wanted])
+
     def take(self, rows: np.ndarray) -> np.ndarray:
         """Some rows as one array, in the order asked for."""
         order = np.argsort(rows, kind="stable")
-        pieces = np.split(rows[order], np.searchsorted(rows[order], self.starts[1:-1]))
-        local = self.each(p - start for p, start in zip(pieces, self.starts, strict=False))
-        wanted = [index for index, piece in enumerate(pieces) if len(piece)] or [0]
         # Blocks that are here must not travel to a cluster for the sake of a few rows.
         here = all(isinstance(self.graph[key], DataNode) for key in self.keys)
         with run.in_this_process(threads=False) if here else nullcontext():
-            return self.picked(local)[wanted].gather()[np.argsort(order)]
+            return self.only(rows[order]).gather()[np.argsort(order)]
 
     def _combined(self, name: str, function: Callable[..., Any], *args: Any) -> "Blocks":
         (key,) = new_keys(name, [1])

@@ -7,7 +7,16 @@ import numba
 import numpy as np
 import pandas as pd
 
-from dal.blocks import Blocks, Parcel, addressed, block_rows, even_sizes, evenly_spaced, spans
+from dal.blocks import (
+    Blocks,
+    Parcel,
+    addressed,
+    block_rows,
+    even_sizes,
+    evenly_spaced,
+    persisted,
+    spans,
+)
 from dal.graph.clusters import closest, even_centres, neighbourly_order
 from dal.graph.shelf import Post
 
@@ -124,17 +133,26 @@ def _hierarchy(
     """The centres of the blocks, and those of each block's leaves."""
     n_blocks = -(-len(distinct) // target)
     wanted = max(32 * n_blocks, min(SAMPLE_PER_BLOCK * n_blocks, SAMPLE_FLOATS // n_columns))
-    sample = rows.take(distinct[evenly_spaced(len(distinct), wanted)])
+    sample = rows.only(distinct[evenly_spaced(len(distinct), wanted)])
+    top = sample.listed().map(_top_level, n_blocks)
+    found, members = persisted(top.field(0), top.field(1))
+    (centres,) = found.compute()
+    per_leaf = max(8.0, LEAF_ROWS * sample.n_rows / len(distinct))
+    blocks = Blocks.of(range(len(centres)), [1] * len(centres))
+    return centres, blocks.map(_leaf_centres, members, per_leaf).compute()
+
+
+def _top_level(pieces: list[np.ndarray], n_blocks: int) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The blocks' centres, and the rows of the sample that belong to each."""
+    sample = np.concatenate(pieces)
     centres = even_centres(sample, n_blocks, steps=10)
     centres = centres[neighbourly_order(centres)]
-    member = closest(sample, centres)
-    members = Blocks.of([sample[member == block] for block in np.unique(member)])
-    per_leaf = max(8.0, LEAF_ROWS * len(sample) / len(distinct))
-    return centres[np.unique(member)], members.map(_leaf_centres, per_leaf).compute()
+    used = np.unique(member := closest(sample, centres))
+    return centres[used], [sample[member == block] for block in used]
 
 
-def _leaf_centres(sample: np.ndarray, per_leaf: float) -> np.ndarray:
-    return even_centres(sample, int(np.ceil(len(sample) / per_leaf)), steps=4)
+def _leaf_centres(block: int, members: list[np.ndarray], per_leaf: float) -> np.ndarray:
+    return even_centres(members[block], int(np.ceil(len(members[block]) / per_leaf)), steps=4)
 
 
 def _assign(rows: np.ndarray, centres: np.ndarray, leaf_centres: list[np.ndarray]) -> np.ndarray:

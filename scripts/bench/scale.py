@@ -15,14 +15,15 @@ import numpy as np
 import pandas as pd
 from distributed import Client
 
-from dal import Study
+from dal import Study, select
+from dal.blocks import in_this_process
 from dal.graph import squared_distances
 from scripts.bench import large_pool, pools
 from scripts.bench.processes import dask_cluster, timed
 from scripts.bench.round_steps import BATCH, random_labels
 from scripts.bench.watching import Watch, size_gib
 
-RECALL_ROWS, MEMORY_LIMIT = 500, "3GiB"
+RECALL_ROWS, WARM_ROWS, MEMORY_LIMIT = 500, 45_000, "3GiB"
 GRAPH_STAGES = ("Partitioning", "Ordering", "Finding neighbours", "Weighting")
 
 
@@ -71,11 +72,16 @@ def recall(study: Path) -> float:
     return float(np.mean(found <= radii * (1 + 1e-4)))
 
 
-def load_libraries() -> None:
-    """As a worker of a running cluster has, once it has served any study."""
-    import pynndescent  # noqa: F401
+def warm_up(scheduler_file: Path) -> None:
+    """A running cluster has served a study before, so its workers have loaded their code."""
+    X, truth = (np.array(part[:WARM_ROWS]) for part in pools.load(large_pool.NAME))
 
-    import dal.pipeline  # noqa: F401
+    def one_round() -> None:
+        with in_this_process(threads=False):
+            select(X, 10, dict(enumerate(truth[:100].tolist())))
+
+    with Client(scheduler_file=str(scheduler_file)) as client:
+        client.gather([client.submit(one_round, workers=w, pure=False) for w in client.nthreads()])
 
 
 def run(n_rows: int, n_columns: int, workers: int, whole: bool) -> dict[str, float]:
@@ -90,8 +96,7 @@ def run(n_rows: int, n_columns: int, workers: int, whole: bool) -> dict[str, flo
             Watch(folder / "study") as watch,
             dask_cluster(folder, workers, MEMORY_LIMIT) as address,
         ):
-            with Client(scheduler_file=str(address)) as client:
-                client.run(load_libraries)
+            warm_up(address)
             found = life(folder, n_rows, whole, "--scheduler-file", address)
         found |= {f"{role} GiB": watch.peak_gib(role) for role in ("scheduler", "worker")}
         found["workers killed"] = len(watch.peaks_gib["worker"]) - workers

@@ -19,7 +19,9 @@ def terms(runs: pd.DataFrame, measure: str) -> pd.DataFrame:
     """n is in millions of rows, d in units of 128 columns, and w is the number of workers."""
     n, d, w = runs["rows"] / 1e6, runs["columns"] / 128, runs["workers"]
     if measure in TIMES:
-        return pd.DataFrame({"": n * 0 + 1, "/ w": 1 / w, "n / w": n / w, "n d / w": n * d / w})
+        return pd.DataFrame(
+            {"": n * 0 + 1, "/ w": 1 / w, "n": n, "n / w": n / w, "n d / w": n * d / w}
+        )
     return pd.DataFrame({"": n * 0 + 1, "n": n, "n d": n * d})
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from math import log
-from operator import getitem
 
 import numpy as np
 
@@ -182,11 +181,7 @@ def rows_at(rows: Blocks, places: np.ndarray, n_columns: int) -> Blocks:
     """The rows at these sorted places, in blocks that stay where they are."""
     if np.array_equal(places, np.arange(rows.n_rows)):
         return held(rows, n_columns)
-    pieces = np.split(places, np.searchsorted(places, rows.starts[1:-1]))
-    local = rows.each(piece - start for piece, start in zip(pieces, rows.starts, strict=False))
-    used = [index for index, piece in enumerate(pieces) if len(piece)]
-    chosen = rows.map(getitem, local)[used]
-    return held(Blocks(chosen.graph, chosen.keys, [len(pieces[i]) for i in used]), n_columns)
+    return held(rows.only(places), n_columns)
 
 
 def _in_tasks(rows: np.ndarray) -> Blocks:
