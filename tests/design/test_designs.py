@@ -129,22 +129,23 @@ def test_a_program_that_did_not_converge_is_an_error(monkeypatch):
         dal.select(X, 10, strategy="convex-ted")
 
 
-def test_the_alternating_steps_are_those_of_the_dense_objective():
-    pool, noise = X[:30], 0.7
+@pytest.mark.parametrize("n", [4, 30])
+def test_the_alternating_steps_are_those_of_the_dense_objective(n):
+    pool, noise = X[:n], 0.7
     K, (spectrum, axes) = pool @ pool.T, np.linalg.eigh(pool.T @ pool)
     values, vectors = (part[..., -5:] for part in np.linalg.eigh(K))
 
     def objective(u):
         total = 0
         for value, q in zip(values, vectors.T, strict=True):
-            alpha = np.linalg.solve(K @ K + noise * value * np.eye(30), K @ q * value**0.5)
+            alpha = np.linalg.solve(K @ K + noise * value * np.eye(n), K @ q * value**0.5)
             total += ((value**0.5 * q - K @ (u * alpha)) ** 2).sum()
             total += noise * value * ((u * alpha) ** 2).sum()
         return total
 
-    u = np.random.default_rng(0).uniform(0, 2, 30)
-    rise = (u - 1) @ beta_system(pool @ axes, spectrum, noise) @ (u - 1)
-    assert rise == pytest.approx(objective(u) - objective(np.ones(30)))
+    u = np.random.default_rng(0).uniform(0, 2, n)
+    rise = (u - 1) @ beta_system(pool @ axes, spectrum.clip(1e-12), noise) @ (u - 1)
+    assert rise == pytest.approx(objective(u) - objective(np.ones(n)))
 
 
 def test_herding_is_the_plain_greedy_loop():
