@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
+import numba
 import numpy as np
 
 from dal.blocks import Blocks, even_sizes, spans
 from dal.design.protocol import Picks, Round
 from dal.design.regions import Count, Design, Found, Nodes, Region, in_regions
-from dal.graph import Graph, nearest, squared_distances, squared_norms
+from dal.graph import Graph, nearest, squared_distances
 
 # Near-copies are closer than this share of the wider gaps in a random batch of the same size.
 NEAR = 0.2
@@ -69,9 +71,23 @@ def one_region(n: int, n_taken: int) -> float:
 
 def near_copies(rows: np.ndarray, radius: float) -> Callable[[int], np.ndarray]:
     """A function that masks the near-copies of one of these rows."""
-    rows = rows.astype(np.float64)
-    norms = squared_norms(rows)
-    return lambda row: np.maximum(norms + norms[row] - 2 * (rows @ rows[row]), 0) < radius**2
+    return partial(_within, np.ascontiguousarray(rows), float(radius) ** 2)
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def _within(rows: np.ndarray, square: float, centre: int) -> np.ndarray:
+    """The first run of columns rules out most rows."""
+    near, run = np.empty(len(rows), np.bool_), 32
+    for row in range(len(rows)):
+        total = 0.0
+        for start in range(0, rows.shape[1], run):
+            own, other = rows[row, start : start + run], rows[centre, start : start + run]
+            for column in range(len(own)):
+                total += np.float64(own[column] - other[column]) ** 2
+            if total >= square:
+                break
+        near[row] = total < square
+    return near
 
 
 def gaps_to(rows: np.ndarray, picked: np.ndarray) -> np.ndarray:

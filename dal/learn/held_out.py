@@ -6,7 +6,8 @@ import numpy as np
 
 from dal.blocks import Blocks
 from dal.graph import Space
-from dal.learn.learner import Learner, fit_learner, with_sample
+from dal.learn.learner import MOST_COMPONENTS, Learner, fit_learner, with_sample
+from dal.learn.metric import principal_axes
 from dal.learn.scores import Labelled, folds
 
 # A fit to few labels misses each of them more, so those are held out in smaller folds.
@@ -41,6 +42,11 @@ def held_out(
     (features, near), (smoothed, smooth_near) = (
         np.split(blocks.take(nodes), cut) for blocks in (space.features, space.smoothed)
     )
+    if features.shape[1] > MOST_COMPONENTS:  # no label bears on these, so the folds share them
+        basis = principal_axes(features, MOST_COMPONENTS)
+        features, near, smoothed, smooth_near = (
+            rows @ basis for rows in (features, near, smoothed, smooth_near)
+        )
     masks = [fold[chosen] == number for number in np.unique(fold[chosen])]
     tasks = [
         _Fold(chosen[mask], near[wide], smooth_near[wide], weights[mask])

@@ -7,7 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from dal.blocks import Blocks, strips, waves
+from dal.blocks import Blocks, even_sizes, spans, strips, waves
+
+# Wider scores fall out of the cache between the neighbours that read them.
+WIDEST_GROUP = 128
 
 # Gives the nodes' scores for some of the classes, as unnormalised probabilities.
 Scores = Callable[[slice], Blocks]
@@ -105,7 +108,8 @@ def class_sums(rows: np.ndarray, classes: np.ndarray, n_classes: int) -> np.ndar
 
 def class_groups(n_nodes: int, n_classes: int) -> list[slice]:
     """As many classes at a time as fit in memory. A solve holds about four arrays of scores."""
-    return waves(n_classes, 2 * n_nodes)
+    fitting = waves(n_classes, 2 * n_nodes)[0].stop
+    return spans(even_sizes(n_classes, min(fitting, WIDEST_GROUP)))
 
 
 def guess_in_groups(scores: Scores, n_nodes: int, n_classes: int) -> Guesses:
