@@ -1,7 +1,6 @@
-"""Looks for slow corners: every method on odd shapes, and the same work through every interface.
+"""Looks for slow corners: every method, command and interface, on odd shapes.
 
-    python -m scripts.bench.corners methods [SHAPE ...] [--only NAME ...]
-    python -m scripts.bench.corners interfaces [SHAPE ...]
+    python -m scripts.bench.corners PART [SHAPE ...] [--only NAME ...] [--cluster]
 
 All runs are in one warm process, so start-up is left out. Run nothing else meanwhile.
 """
@@ -12,8 +11,8 @@ import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Callable
-from contextlib import redirect_stderr, redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
 
@@ -23,44 +22,22 @@ from distributed import Client
 from sklearn.linear_model import LogisticRegression
 
 import dal
-from dal.cli import main as command
+from dal.cli import main as dal_main
 from dal.design import STRATEGIES
-from dal.graph import nearest
 from dal.learn import MODELS
 from dal.openset import OPEN_SET
 from dal.pipeline.functions import open_pipeline
-from scripts.bench import pools
 from scripts.bench.processes import dask_cluster
 from scripts.bench.rounds import table
+from scripts.bench.shapes import SHAPES, shape
 
-Shape = tuple[np.ndarray, dict[int, int]]
+Labels = dict[int, int]
+# Named pieces of work, to be timed in order. They run in an empty folder.
+Works = Iterator[tuple[str, Callable[[], object]]]
 
-
-def shape(
-    rows: int = 100_000, columns: int = 128, classes: int = 10, labels: int = 1000, copies: int = 1
-) -> Shape:
-    """Fashion-1M, cut or widened by random features. Classes are merged, or made by nearness."""
-    X, truth = pools.load("fashion-1m")
-    random = np.random.default_rng(0)
-    chosen = random.permutation(np.arange(rows) // copies)
-    X, truth = X[chosen, :columns], truth[chosen] % classes
-    if columns > X.shape[1]:
-        X = np.tanh(X @ random.normal(0, 0.1, (X.shape[1], columns)).astype(np.float32))
-    truth = nearest(X[:labels], X[:classes])[0][:, 0] if classes > 10 else truth[:labels]
-    return X, dict(enumerate(truth.tolist()))
-
-
-SHAPES: dict[str, Callable[[], Shape]] = {
-    "1k": partial(shape, 1000, labels=100),
-    "100k": shape,
-    "1M": partial(shape, 1_000_000),
-    "4-columns": partial(shape, columns=4),
-    "1536-columns": partial(shape, columns=1536),
-    "2-classes": partial(shape, classes=2),
-    "1000-classes": partial(shape, classes=1000, labels=5000),
-    "50k-labels": partial(shape, labels=50_000),
-    "copies": partial(shape, copies=4),
-}
+ESTIMATORS = {name.lower(): name for name in dir(dal.learn)}
+# Later work is timed with these done, so `--only` keeps them.
+NEEDED = ("floor", "graph", "model auto", "init", "label", "select")
 
 
 def seconds(name: str, work: Callable[[], object]) -> float:
@@ -81,81 +58,130 @@ def floor(X: np.ndarray, labels: dict[int, int]) -> None:
         model.predict_proba(rows)
 
 
-def methods(X: np.ndarray, labels: dict[int, int], only: list[str] | None) -> dict[str, float]:
+def command(*words: object) -> None:
+    with redirect_stdout(io.StringIO()), redirect_stderr(said := io.StringIO()):
+        if dal_main(list(map(str, words))):
+            raise dal.DalError(said.getvalue())
+
+
+def batch_size(X: np.ndarray) -> int:
+    return min(1000, len(X) // 10)
+
+
+def save(X: np.ndarray, labels: Labels) -> None:
+    np.save("pool.npy", X)
+    pd.DataFrame({"id": labels.keys(), "label": labels.values()}).to_csv("labels.csv", index=False)
+
+
+def methods(X: np.ndarray, labels: Labels) -> Works:
     """A strategy or an open-set method is timed with the default model already fitted."""
-    n = min(1000, len(X) // 10)
+    yield "floor", partial(floor, X, labels)
     with open_pipeline(X) as (pipeline, _):
-        predict, select = partial(pipeline.predict, labels), partial(pipeline.select, labels, n)
-        works = {"floor": partial(floor, X, labels), "graph": pipeline.warm}
-        works |= {f"model {m}": partial(predict, m, None) for m in reversed(MODELS)}
-        works |= {f"open-set {name}": partial(predict, open_set=name) for name in OPEN_SET}
-        works |= {f"strategy {name}": partial(select, strategy=name) for name in STRATEGIES}
-        works["suspects"] = partial(pipeline.suspects, labels, 20)
-        needed = ("floor", "graph", "model auto")
-        chosen = [w for w in works if not only or w in needed or w.split()[-1] in only]
-        return {name: seconds(name, works[name]) for name in chosen}
+        predict, select = partial(pipeline.predict, labels), partial(pipeline.select, labels)
+        yield "graph", pipeline.warm
+        yield from ((f"model {name}", partial(predict, name, None)) for name in reversed(MODELS))
+        yield from ((f"open-set {name}", partial(predict, open_set=name)) for name in OPEN_SET)
+        for name in STRATEGIES:
+            yield f"strategy {name}", partial(select, batch_size(X), strategy=name)
+        yield "suspects", partial(pipeline.suspects, labels, 20)
 
 
-def interfaces(X: np.ndarray, labels: dict[int, int], folder: Path) -> dict[str, float]:
-    """From the pool and its labels to a batch, and to predictions. Estimators score no novelty."""
-    pool, answers, n = folder / "pool.npy", folder / "labels.csv", min(1000, len(X) // 10)
-    np.save(pool, X)
-    pd.DataFrame({"id": labels.keys(), "label": labels.values()}).to_csv(answers, index=False)
-    y = np.append(list(labels.values()), np.full(len(X) - len(labels), -1))
+def commands(X: np.ndarray, labels: Labels) -> Works:
+    """A study's life, and then the commands that need none."""
+    save(X, labels)
+    np.save("more.npy", X[:: len(X) // batch_size(X)] * 1.01)
+    pd.read_csv("labels.csv").head(20).rename(columns={"label": "x"}).to_csv("x.csv", index=False)
+    Path("inbox").mkdir(), Path("outbox").mkdir()
+    Path("night.toml").write_text('study = "s"\ninbox = "inbox"\noutbox = "outbox"\n')
+    lines = f"""init s pool.npy
+        label s labels.csv
+        select s -n {batch_size(X)} --out batch.csv
+        predict s --out predictions.csv
+        status s
+        batch s --out again.csv
+        suspects s --out suspects.csv
+        report s --out report.html
+        export s --out export.csv
+        release s
+        skip s --ids batch.csv
+        withdraw s --ids batch.csv
+        exclude s --ids batch.csv
+        rename s 0 first
+        verify s
+        append s more.npy
+        nightly night.toml
+        project pool.npy --out project.csv
+        segment pool.npy -n 10 --out segment.csv
+        track pool.npy --annotations x.csv --out track.csv"""
+    for words in map(str.split, lines.splitlines()):
+        yield words[0], partial(command, *words)
+
+
+def interfaces(X: np.ndarray, labels: Labels) -> Works:
+    """From the pool and its labels to a batch, to predictions, and to a model's guesses alone."""
+    save(X, labels)
+    n, y = batch_size(X), np.append(list(labels.values()), np.full(len(X) - len(labels), -1))
 
     def labelled_study() -> dal.Study:
-        (study := dal.Study.create(tempfile.mkdtemp(dir=folder), pool)).label(labels)
+        (study := dal.Study.create(tempfile.mkdtemp(dir="."), "pool.npy")).label(labels)
         return study
 
-    def commands(name: str, *options: object) -> None:
-        study = tempfile.mkdtemp(dir=folder)
-        last = name, study, *options, "--out", f"{study}.csv"
-        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-            for words in (("init", study, pool), ("label", study, answers), last):
-                assert command(list(map(str, words))) == 0
+    def by_commands(name: str, *options: object) -> None:
+        command("init", study := tempfile.mkdtemp(dir="."), "pool.npy")
+        command("label", study, "labels.csv")
+        command(name, study, *options, "--out", f"{study}.csv")
 
-    def without_novelty() -> None:
-        with open_pipeline(pool) as (pipeline, _):
-            pipeline.predict(labels, open_set=None)
+    def by_function(model: str) -> None:
+        with open_pipeline("pool.npy") as (pipeline, _):
+            pipeline.predict(labels, model, open_set=None)
 
-    works = {
-        "select, function": lambda: dal.select(pool, n, labels),
-        "select, Study": lambda: labelled_study().select(n),
-        "select, command": lambda: commands("select", "-n", n),
-        "predict, function": lambda: dal.predict(pool, labels),
-        "predict, Study": lambda: labelled_study().predict(),
-        "predict, command": lambda: commands("predict"),
-        "model, function": without_novelty,
-        "model, estimator": lambda: dal.learn.Auto().fit(X, y),
-    }
-    return {name: seconds(name, work) for name, work in works.items()}
+    yield "function, select", lambda: dal.select("pool.npy", n, labels)
+    yield "Study, select", lambda: labelled_study().select(n)
+    yield "command, select", lambda: by_commands("select", "-n", n)
+    yield "function, predict", lambda: dal.predict("pool.npy", labels)
+    yield "estimator, predict", lambda: dal.openset.Auto().fit(X, y)
+    yield "Study, predict", lambda: labelled_study().predict()
+    yield "command, predict", lambda: by_commands("predict")
+    for model in MODELS:
+        estimator = getattr(dal.learn, ESTIMATORS[model.replace("-", "")])()
+        yield f"function, {model}", partial(by_function, model)
+        yield f"estimator, {model}", partial(estimator.fit, X, y)
 
 
-def on_threads_and_cluster(names: list[str], folder: Path) -> dict[str, dict[str, float]]:
-    def timed_warm(where: str) -> dict[str, dict[str, float]]:
-        dal.predict(*shape(60_000))
-        return {f"{name}, {where}": interfaces(*SHAPES[name](), folder) for name in names}
-
-    found = timed_warm("threads")
-    with dask_cluster(folder) as address, Client(scheduler_file=str(address)):
-        return found | timed_warm("cluster")
+def timed(part: Callable[..., Works], name: str, only: list[str] | None) -> dict[str, float]:
+    X, labels = SHAPES[name]()
+    with tempfile.TemporaryDirectory(prefix="dal-bench-") as folder, chdir(folder):
+        return {
+            title: seconds(f"{name}: {title}", work)
+            for title, work in part(X, labels)
+            if not only or title in NEEDED or title.split()[-1] in only
+        }
 
 
 def main() -> None:
+    parts = {part.__name__: part for part in (methods, commands, interfaces)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("part", choices=("methods", "interfaces"))
+    parser.add_argument("part", choices=parts)
     parser.add_argument("shapes", nargs="*", metavar="SHAPE", help=", ".join(SHAPES))
-    parser.add_argument("--only", nargs="+", metavar="NAME", help="time only these methods")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="time only these")
+    parser.add_argument("--cluster", action="store_true", help="also on two running workers")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    if options.part == "methods":
-        methods(*SHAPES["1k"](), options.only)
-        dal.predict(*shape(60_000))
-        found = {name: methods(*SHAPES[name](), options.only) for name in options.shapes or SHAPES}
-    else:
-        with tempfile.TemporaryDirectory(prefix="dal-bench-") as folder:
-            found = on_threads_and_cluster(options.shapes or ["100k", "1M"], Path(folder))
-    times = pd.DataFrame(found).map("{:.2f}".format)
+
+    def columns(suffix: str) -> dict[str, dict[str, float]]:
+        run = partial(timed, parts[options.part], only=options.only)
+        run("1k"), dal.predict(*shape(60_000))  # to load the code
+        return {name + suffix: run(name) for name in options.shapes or SHAPES}
+
+    found = columns("")
+    if options.cluster:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            dask_cluster(Path(folder)) as address,
+            Client(scheduler_file=str(address)),
+        ):
+            found |= columns(", cluster")
+    times = pd.DataFrame(found).map("{:.2f}".format).replace("nan", "refused")
     table(("seconds", *times), *times.itertuples())
 
 
