@@ -14,10 +14,10 @@ from dal.formats import open_pool
 from dal.graph import Scaling, fit_scaling
 
 
-def check_whole(least: int = 1, **parameters: Any) -> None:
-    """None passes: it stands for a default that comes from the data."""
+def check_whole(least: int = 1, optional: bool = True, **parameters: Any) -> None:
+    """Where they are `optional`, None stands for a default that comes from the data."""
     for name, value in parameters.items():
-        if value is not None and (not isinstance(value, Integral) or value < least):
+        if not ((optional and value is None) or (isinstance(value, Integral) and value >= least)):
             raise DalError(f"{name} must be a whole number from {least}, not {value!r}")
 
 
@@ -43,6 +43,8 @@ def labelled_rows(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         raise DalError(f"X has {n_rows:,} rows, but y has {len(y):,}")
     if len(missing := np.flatnonzero(pd.isna(y))):
         raise DalError(f"y is NaN or missing in rows {listed(missing)}; mark no label with -1")
+    if y.dtype.kind == "f" and len(endless := np.flatnonzero(np.isinf(y))):
+        raise DalError(f"y contains infinity in rows {listed(endless)}")
     if y.dtype.kind == "U" and (y == "-1").any():
         raise DalError("y has the text '-1'; give y the dtype object, and -1 for no label")
     positions = np.flatnonzero(y != -1)

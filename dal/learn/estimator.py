@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
-    assert_all_finite,
     check_array,
     check_is_fitted,
     column_or_1d,
@@ -96,7 +95,7 @@ class SemiSupervised(FromFewLabels):
         """Learn, and return each node's best class, or -1 for none."""
 
     def _fit_rows(self, rows: Blocks, positions: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        check_whole(n_neighbors=self.n_neighbors)
+        check_whole(n_neighbors=self.n_neighbors, optional=False)
         space = Space(rows, self._scaling, n_neighbors=self.n_neighbors)
         nodes = space.layout.node_of_row
         return self._fit(space, Labelled(nodes[positions], classes, len(self.classes_)))[nodes]
@@ -136,6 +135,5 @@ def _labels(y: Any, n_rows: int, takes_signs: bool) -> tuple[np.ndarray, np.ndar
         if takes_signs:
             return np.arange(n_rows), column_or_1d(y)
         raise DalError("y has only -1 and 1, but -1 means no label; number the classes 0 and 1")
-    assert_all_finite(names, input_name="y")
     check_classification_targets(np.unique(names)[:20] if names.dtype.kind in "iuU" else names)
     return positions, names

@@ -114,7 +114,7 @@ def _check_stopping(tol: float | None, max_steps: int) -> None:
     check_positive(tol=tol)
     if tol is not None and tol >= 1:
         raise DalError(f"tol must be below 1, or the solve ends before its first step; not {tol}")
-    check_whole(max_steps=max_steps)
+    check_whole(max_steps=max_steps, optional=False)
 
 
 def _gathered(scores: Scores, space: Space, labelled: Labelled) -> np.ndarray:

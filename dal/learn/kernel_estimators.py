@@ -86,7 +86,8 @@ class _OnManifold(_OnKernel):
 
     def _classifier(self, space: Space, labelled: Labelled, kernel: Kernel) -> KernelClassifier:
         check_positive(ambient=self.ambient, intrinsic=self.intrinsic or None)
-        check_whole(power=self.power, n_landmarks=self.n_landmarks)
+        check_whole(power=self.power, optional=False)
+        check_whole(n_landmarks=self.n_landmarks)
         if self.kernel == "rbf" and self.gamma is None:
             kernel = narrow_rbf(space)
         manifold = Manifold(

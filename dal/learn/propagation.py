@@ -17,7 +17,7 @@ MAX_STEPS = 5000
 QUICK_TAU = 0.01
 
 
-class Covariance(NamedTuple):
+class GroupedInverse(NamedTuple):
     """A⁻¹ ≈ shared[groups][:, groups] + diag(own). It is exact if each group is one node."""
 
     groups: np.ndarray
@@ -63,13 +63,13 @@ class Field:
         solution = self.solve(self._product(prior, self._leak.map(np.zeros_like)), tol, max_steps)
         return replace(solution, last_iterate=prior.map(np.subtract, solution.last_iterate))
 
-    def covariance(self) -> "Covariance":
+    def covariance(self) -> "GroupedInverse":
         """Of a field whose nodes are grouped, which is one with a small τ or one for each node."""
         levels, inverse = self.preconditioner.levels, self.preconditioner.coarse_inverse
         alone, groups = levels.field(0).gather(), levels.field(1).gather()
         volumes = np.bincount(groups, 1 / np.where(alone > 0, alone, np.inf).astype(np.float64))
         own = np.maximum(alone - 1 / np.maximum(volumes, 1e-30)[groups], 0)
-        return Covariance(groups, own, inverse)
+        return GroupedInverse(groups, own, inverse)
 
     def _product(self, values: Blocks, leak: Blocks) -> Blocks:
         outside = self.graph.fetch(values)

@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 
@@ -16,7 +16,6 @@ from pathlib import Path
 class Cost:
     seconds: float = 0.0
     peak_gib: float = 0.0
-    stages: dict[str, float] = field(default_factory=dict)
 
     def __add__(self, other: "Cost") -> "Cost":
         return Cost(self.seconds + other.seconds, max(self.peak_gib, other.peak_gib))
@@ -35,12 +34,11 @@ def timed(module: str, *arguments: object) -> Cost:
         lines = output.read()
     if process.returncode:
         raise SystemExit(f"{' '.join(command)} failed:\n{lines}")
-    stages = {name: float(s) for name, s in re.findall(r"^(.+): ([\d.]+) s$", lines, re.MULTILINE)}
-    cost = Cost(time.perf_counter() - start, usage.ru_maxrss / 2**20, stages)
+    cost = Cost(time.perf_counter() - start, usage.ru_maxrss / 2**20)
     shown = " ".join(Path(word).name for word in command[2:])
     print(f"{cost.seconds:7.2f} s {cost.peak_gib:5.2f} GiB  {shown}", file=sys.stderr, flush=True)
-    for name, seconds in stages.items():
-        print(f"{'':20}{name}: {seconds} s", file=sys.stderr, flush=True)
+    for stage in re.findall(r"^.+: [\d.]+ s$", lines, re.MULTILINE):
+        print(f"{'':20}{stage}", file=sys.stderr, flush=True)
     return cost
 
 

@@ -45,7 +45,8 @@ def life(folder: Path, n_rows: int, whole: bool, *where: object) -> dict[str, fl
         return pd.read_csv(folder / "batch.csv")["id"].to_numpy()
 
     found = {"first round": dal("init", folder / "pool.npy") + a_round(random_labels(n_rows))}
-    found["graph"] = sum(s for name, s in costs[1].stages.items() if name.startswith(GRAPH_STAGES))
+    stages = Study.open(study).workspace.snapshot().history.read("timings")
+    found["graph"] = stages["seconds"][stages["stage"].str.startswith(GRAPH_STAGES)].sum()
     found |= {"next round": a_round(batch()), "study GiB": size_gib(study)}
     predicted = pd.read_parquet(folder / "predictions.parquet", columns=["predicted"])["predicted"]
     found["accuracy"] = float(np.mean(predicted.astype(int) == truth[:n_rows]))
@@ -74,9 +75,9 @@ def recall(study: Path) -> float:
 
 def warm_up(scheduler_file: Path) -> None:
     """A running cluster has served a study before, so its workers have loaded their code."""
-    X, truth = (np.array(part[:WARM_ROWS]) for part in pools.load(large_pool.NAME))
 
     def one_round() -> None:
+        X, truth = (part[:WARM_ROWS] for part in pools.load(large_pool.NAME))
         with in_this_process(threads=False):
             select(X, 10, dict(enumerate(truth[:100].tolist())))
 

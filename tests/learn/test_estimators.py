@@ -96,6 +96,8 @@ def test_names_come_back_as_given():
         (Auto(), Y.astype(str), "the text '-1'"),
         (Auto(), np.where(Y < 0, None, Y), "mark no label with -1"),
         (Auto(n_neighbors=0), Y, "n_neighbors"),
+        (Auto(n_neighbors=None), Y, "n_neighbors must be a whole number from 1, not None"),
+        (Auto(), np.where(Y < 0, np.inf, Y), "y contains infinity"),
         (Harmonic(tol=-1), Y, "tol"),
         (Poisson(tol=1), Y, "tol must be below 1"),
         (LapRLS(ambient=0), Y, "ambient"),

@@ -69,7 +69,7 @@ class Tracker(RegressorMixin, OnRows):
     def select(self, n: int) -> np.ndarray:
         """The positions of the n frames to annotate next, best first, or of all that are left."""
         check_is_fitted(self, "transduction_")
-        check_whole(0, n=n)
+        check_whole(0, n=n, optional=False)
         return self._posterior.select(n)
 
     def predict(self, X: Any, consecutive: bool = False) -> np.ndarray:
