@@ -18,7 +18,7 @@ from dal.design.spacing import spaced
 from dal.design.ted import SequentialTED
 from dal.learn import Labelled
 from dal.learn.harmonic import tolerance, unreached
-from dal.learn.propagation import Covariance, Field
+from dal.learn.propagation import Field, GroupedInverse
 from dal.learn.scores import class_groups
 from dal.progress import stage
 
@@ -95,7 +95,7 @@ def _with_pending(round: Round, tau: np.ndarray) -> Labelled:
 
 
 def _draw(
-    round: Round, covariance: Covariance, n: int
+    round: Round, covariance: GroupedInverse, n: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The shortlist, how many targets each of its nodes stands for, and its candidates."""
     size, draws = max(SHORTEST_LIST, ROWS_PER_PICK * n), round.uniform("risk")
