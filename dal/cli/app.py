@@ -1,6 +1,8 @@
 """Parses the arguments, runs the command, and turns a user's mistake into one line."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import pkgutil
@@ -36,6 +38,8 @@ class Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # Python's last collections would spend half a second on the libraries' own objects.
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

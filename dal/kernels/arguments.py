@@ -17,7 +17,9 @@ from dal.graph import Scaling, fit_scaling
 def check_whole(least: int = 1, optional: bool = True, **parameters: Any) -> None:
     """Where they are `optional`, None stands for a default that comes from the data."""
     for name, value in parameters.items():
-        if not ((optional and value is None) or (isinstance(value, Integral) and value >= least)):
+        if optional and value is None:
+            continue
+        if not isinstance(value, Integral) or value < least:
             raise DalError(f"{name} must be a whole number from {least}, not {value!r}")
 
 

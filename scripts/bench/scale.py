@@ -1,6 +1,6 @@
 """A study's life at several sizes, on a running cluster of single-thread workers of 3 GiB each.
 
-    python -m scripts.bench.scale [--workers N ...] [--columns D] [--whole] ROWS ...
+    python -m scripts.bench.scale [--workers N ...] [--columns D] [--whole] [--cold] ROWS ...
 
 The pool is the first ROWS rows of Fashion-10M (see large_pool.py). Each run prints a line of JSON.
 Run nothing else meanwhile.
@@ -85,7 +85,7 @@ def warm_up(scheduler_file: Path) -> None:
         client.gather([client.submit(one_round, workers=w, pure=False) for w in client.nthreads()])
 
 
-def run(n_rows: int, n_columns: int, workers: int, whole: bool) -> dict[str, float]:
+def run(n_rows: int, n_columns: int, workers: int, whole: bool, cold: bool) -> dict[str, float]:
     with tempfile.TemporaryDirectory(prefix="dal-bench-") as scratch:
         folder = Path(scratch)
         for name, rows in {
@@ -97,7 +97,8 @@ def run(n_rows: int, n_columns: int, workers: int, whole: bool) -> dict[str, flo
             Watch(folder / "study") as watch,
             dask_cluster(folder, workers, MEMORY_LIMIT) as address,
         ):
-            warm_up(address)
+            if not cold:
+                warm_up(address)
             found = life(folder, n_rows, whole, "--scheduler-file", address)
         found |= {f"{role} GiB": watch.peak_gib(role) for role in ("scheduler", "worker")}
         found["workers killed"] = len(watch.peaks_gib["worker"]) - workers
@@ -110,10 +111,11 @@ def main() -> None:
     parser.add_argument("--workers", type=int, nargs="+", default=[2])
     parser.add_argument("--columns", type=int, default=128)
     parser.add_argument("--whole", action="store_true", help="also append and report")
+    parser.add_argument("--cold", action="store_true", help="the workers have loaded no code yet")
     options = parser.parse_args()
     for n_rows in options.rows:
         for workers in options.workers:
-            found = run(n_rows, options.columns, workers, options.whole)
+            found = run(n_rows, options.columns, workers, options.whole, options.cold)
             size = {"rows": n_rows, "columns": options.columns, "workers": workers}
             print(json.dumps(size | {name: round(v, 3) for name, v in found.items()}), flush=True)
 
