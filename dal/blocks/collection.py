@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from itertools import groupby
 from operator import add, getitem
 from typing import Any, NamedTuple, Self
 
@@ -160,7 +161,20 @@ class Blocks:
         # Blocks that are here must not travel to a cluster for the sake of a few rows.
         here = all(isinstance(self.graph[key], DataNode) for key in self.keys)
         with run.in_this_process(threads=False) if here else nullcontext():
-            return self.only(rows[order]).gather()[np.argsort(order)]
+            return self.only(rows[order])._merged_by_thread().gather()[np.argsort(order)]
+
+    def _merged_by_thread(self) -> "Blocks":
+        """On a cluster, one task for each of its threads: for work that is quicker than a task."""
+        if not (client := run.current_client()):
+            return self
+        count, name = len(seats(client)), new_keys("merge", [1])[0][0]
+        graph, keys, sizes = dict(self.graph), [], []
+        for seat, group in groupby(range(len(self)), lambda i: int(self.keys[i][-1] * count)):
+            members = list(group)
+            keys.append(key := (name, seat, self.keys[members[0]][-1]))
+            sizes.append(sum(self.sizes[i] for i in members))
+            graph[key] = Task(key, _concatenate, *(TaskRef(self.keys[i]) for i in members))
+        return Blocks(graph, keys, sizes)
 
     def _combined(self, name: str, function: Callable[..., Any], *args: Any) -> "Blocks":
         (key,) = new_keys(name, [1])
@@ -219,6 +233,10 @@ def in_parallel(function: Callable[..., Any], items: Sequence[Any]) -> list[Any]
 
 def _picked_beside(left: Blocks, right: Blocks, rows: Blocks) -> Blocks:
     return left.picked(rows).map(np.append, right.picked(rows), 1)
+
+
+def _concatenate(*blocks: np.ndarray) -> np.ndarray:
+    return np.concatenate(blocks)
 
 
 def _stretch(span: slice, starts: np.ndarray, *sources: Any) -> Any:

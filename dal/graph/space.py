@@ -154,6 +154,10 @@ class Space:
         stored = self.shelf.blocks(f"smoothed-{self.n_neighbors}", build, self._is_held)
         return held(stored, self.n_columns)
 
+    def take(self, nodes: np.ndarray) -> list[np.ndarray]:
+        """These nodes' rows of X and of S, in one pass."""
+        return [half.copy() for half in np.hsplit(self.joined.take(nodes), 2)]
+
     @property
     def joined(self) -> Blocks:
         """[X, S], made anew in each pass."""

@@ -23,7 +23,7 @@ def fit_auto(space: Space, labelled: Labelled) -> Guesses:
     features, smoothed, graph = space.features, space.smoothed, space.graph
     with stage("Fitting the model", passes=5):
         nodes = with_sample(space, labelled, SAMPLE_ROWS)
-        learner = fit_learner(features.take(nodes), smoothed.take(nodes), labelled.one_hot())
+        learner = fit_learner(*space.take(nodes), labelled.one_hot())
     with stage("Scoring every row"):
         prior = features.map(_prior, smoothed, learner).persist()
     labels, held = labelled.by_block(prior), labelled.mask(n_nodes)

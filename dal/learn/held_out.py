@@ -39,9 +39,7 @@ def held_out(
     around, weights = _around(space, labelled.nodes[chosen], like)
     training = with_sample(space, labelled, max(SAMPLE_ROWS, len(fold) + SAMPLE_ROWS // 2))
     nodes, cut = np.append(training, around), [len(training)]
-    (features, near), (smoothed, smooth_near) = (
-        np.split(blocks.take(nodes), cut) for blocks in (space.features, space.smoothed)
-    )
+    (features, near), (smoothed, smooth_near) = (np.split(rows, cut) for rows in space.take(nodes))
     if features.shape[1] > MOST_COMPONENTS:  # no label bears on these, so the folds share them
         basis = principal_axes(features, MOST_COMPONENTS)
         features, near, smoothed, smooth_near = (

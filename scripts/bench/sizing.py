@@ -19,9 +19,9 @@ def terms(runs: pd.DataFrame, measure: str) -> pd.DataFrame:
     """n is in millions of rows, d in units of 128 columns, and w is the number of workers."""
     n, d, w = runs["rows"] / 1e6, runs["columns"] / 128, runs["workers"]
     if measure in TIMES:
-        return pd.DataFrame(
-            {"": n * 0 + 1, "/ w": 1 / w, "n": n, "n / w": n / w, "n d / w": n * d / w}
-        )
+        # More blocks have more border, and so cost more for each row.
+        shared = {"": 1, "n ": n, "n d ": n * d, "n d ln(1 + n) ": n * d * np.log1p(n)}
+        return pd.DataFrame({"": n * 0 + 1} | {f"{name}/ w": v / w for name, v in shared.items()})
     return pd.DataFrame({"": n * 0 + 1, "n": n, "n d": n * d})
 
 

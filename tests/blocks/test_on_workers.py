@@ -77,3 +77,10 @@ def test_a_solve_gives_the_same_bits_on_threads_in_one_task_and_across_workers(
         monkeypatch.setattr("dal.blocks.one_task.QUICK_ROWS", 0)
         monkeypatch.setattr("dal.blocks.exchange.BULKY_FLOATS", 0)
         assert solved() == on_threads
+
+
+def test_rows_are_taken_from_the_workers_in_the_order_asked_for(client):
+    X = np.arange(120.0).reshape(40, 3)
+    blocks = Blocks.of(np.split(X, [3, 9, 20, 21, 33])).persist()
+    for rows in ([39, 0, 20, 0, 8, 34], [21], []):
+        assert np.array_equal(blocks.take(np.array(rows, int)), X[rows])
