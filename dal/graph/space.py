@@ -154,9 +154,10 @@ class Space:
         stored = self.shelf.blocks(f"smoothed-{self.n_neighbors}", build, self._is_held)
         return held(stored, self.n_columns)
 
-    def take(self, nodes: np.ndarray) -> list[np.ndarray]:
+    def take(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """These nodes' rows of X and of S, in one pass."""
-        return [half.copy() for half in np.hsplit(self.joined.take(nodes), 2)]
+        plain, smoothed = np.hsplit(self.joined.take(nodes), 2)
+        return plain.copy(), smoothed.copy()
 
     @property
     def joined(self) -> Blocks:
