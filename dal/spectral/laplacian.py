@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from dal.blocks import Blocks, uniform
+from dal.blocks import Blocks, in_one_task, uniform
 from dal.graph import Graph, Space
 from dal.graph.coarsening import coarsen
 from dal.graph.weights import symmetrise
@@ -49,7 +49,9 @@ def graph_basis(
     n_modes = min(len(ties), n_segments - 1 + (MOST_PIECE_MODES if spare else 0))
     count = min(max(0, n_segments - 1 - n_modes) + spare, pieces.kept.sum() - pieces.count)
     with stage("Finding the eigenvectors", passes=40):
-        values, vectors = problem.solve(int(count), random_state)
+        values, vectors = in_one_task(
+            graph.degrees.n_rows, partial(problem.solve, int(count), random_state)
+        )
     spectrum = 1 / np.append(PIECE_COST * ties[:n_modes] * values.min(initial=1), values)
     by_piece = np.pad(by_piece[:, :n_modes], ((0, 1), (0, 0)))
     features = vectors.map(_features, problem.piece, by_piece, np.sqrt(spectrum)).persist()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from dal.blocks import Blocks, spans, waves
+from dal.blocks import Blocks, even_sizes, spans, waves
 from dal.errors import DalError
 from dal.kernels import FeatureMap
 from dal.learn.tracking.annotations import sites_of
@@ -20,6 +20,8 @@ from dal.learn.tracking.timeline import Timeline
 
 FIRST_STATE_VARIANCE = 1e7  # next to no prior, and float64 keeps nine digits
 GLITCH_NOISE = 1e6
+# The large part of this many blocks' summaries is summed before it goes to the driver.
+POOLED_BLOCKS = 12
 NO_SITES, NO_TARGETS = np.empty(0, np.int64), np.empty((0, 0))
 
 
@@ -104,7 +106,8 @@ class Sweep(NamedTuple):
 class _Summary(NamedTuple):
     """Of one block. Its columns are the entering state, the readings, and its probes."""
 
-    gram: np.ndarray
+    among_readings: np.ndarray | float  # that square of the Gram matrix
+    gram: np.ndarray  # its other rows
     leaving: np.ndarray
     probed: np.ndarray
 
@@ -126,10 +129,13 @@ def sweep(
     local = rows.each(sites - start for sites, start in zip(own, starts, strict=False))
     summaries = rows.map(_summarise, features, parts, local)
     chains = [_Chain(s, rank + s.targets.shape[1], len(probes)) for s in smoothers]
-    for wave in waves(len(rows), 8 * len(smoothers) * (rank + max(map(len, own))) ** 2):
-        for block in summaries[wave].compute():
-            for chain, summary in zip(chains, block, strict=True):
-                chain.add(summary)
+    runs = spans(even_sizes(len(rows), POOLED_BLOCKS))
+    pooled = Blocks.chain([summaries[run].listed().map(_pooled) for run in runs])
+    for wave in waves(len(runs), 8 * len(smoothers) * (rank + max(map(len, own))) ** 2):
+        for run in pooled[wave].compute():
+            for chain, blocks in zip(chains, run, strict=True):
+                for summary in blocks:
+                    chain.add(summary)
     return [chain.finish() for chain in chains]
 
 
@@ -147,8 +153,20 @@ def _summarise(
         if len(part.sites):  # what merging two readings leaves out
             apart = np.hstack([basis[part.sites], -part.targets])
             gram[read, read] += apart.T * (1 - part.noises[part.sites]) @ apart
-        summaries.append(_Summary(gram, leaving, readings[probes]))
+        square, others = gram[read, read].copy(), np.delete(gram, read, axis=0)
+        summaries.append(_Summary(square, others, leaving, readings[probes]))
     return summaries
+
+
+def _pooled(blocks: list[list[_Summary]]) -> list[list[_Summary]]:
+    """By smoother. The first block of each holds the readings' square for them all."""
+    return [
+        [
+            summary._replace(among_readings=0.0 if i else sum(s.among_readings for s in own))
+            for i, summary in enumerate(own)
+        ]
+        for own in zip(*blocks, strict=True)
+    ]
 
 
 class _Chain:
@@ -164,7 +182,10 @@ class _Chain:
         m, state = len(self.state), self.state
         columns = np.r_[: self.n_read, self.n_read + self.n_probed + np.arange(len(block.probed))]
         self.n_probed += len(block.probed)
-        self.gram[np.ix_(columns, columns)] += block.gram[m:, m:]
+        read, probes = slice(self.n_read), columns[self.n_read :]
+        self.gram[read, read] += block.among_readings
+        self.gram[np.ix_(probes, columns)] += block.gram[m:, m:]
+        self.gram[read, probes] += block.gram[m:, m:][:, read].T
         cross, carry = np.zeros_like(state), block.leaving[:, :m].copy()
         cross[:, columns] = block.gram[:m, m:]
         self.links.append((state, cross, cross + block.gram[:m, :m] @ state, carry, block.probed))
