@@ -16,7 +16,10 @@ from dask.utils import funcname
 
 from dal.blocks import run
 from dal.blocks.placement import home, new_keys, places, seats
-from dal.blocks.sizes import spans
+from dal.blocks.sizes import even_sizes, spans
+
+# A task needs all its inputs in memory at once, so it takes rows from no more blocks than this.
+MERGED_BLOCKS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,19 +164,22 @@ class Blocks:
         # Blocks that are here must not travel to a cluster for the sake of a few rows.
         here = all(isinstance(self.graph[key], DataNode) for key in self.keys)
         with run.in_this_process(threads=False) if here else nullcontext():
-            return self.only(rows[order])._merged_by_thread().gather()[np.argsort(order)]
+            return self.only(rows[order])._merged().gather()[np.argsort(order)]
 
-    def _merged_by_thread(self) -> "Blocks":
-        """On a cluster, one task for each of its threads: for work that is quicker than a task."""
+    def _merged(self) -> "Blocks":
+        """On a cluster, a task for a few blocks of one home: for work that is quicker than one."""
         if not (client := run.current_client()):
             return self
-        count, name = len(seats(client)), new_keys("merge", [1])[0][0]
-        graph, keys, sizes = dict(self.graph), [], []
-        for seat, group in groupby(range(len(self)), lambda i: int(self.keys[i][-1] * count)):
-            members = list(group)
-            keys.append(key := (name, seat, self.keys[members[0]][-1]))
-            sizes.append(sum(self.sizes[i] for i in members))
-            graph[key] = Task(key, _concatenate, *(TaskRef(self.keys[i]) for i in members))
+        workers, name = seats(client), new_keys("merge", [1])[0][0]
+        graph, sizes = dict(self.graph), []
+        keys: list[Any] = []
+        for _, group in groupby(range(len(self)), lambda i: home(self.keys[i][-1], workers)):
+            at_home = list(group)
+            most = min(MERGED_BLOCKS, -(-len(self) // max(1, len(workers))))
+            for members in (at_home[span] for span in spans(even_sizes(len(at_home), most))):
+                keys.append(key := (name, len(keys), self.keys[members[0]][-1]))
+                sizes.append(sum(self.sizes[i] for i in members))
+                graph[key] = Task(key, _concatenate, *(TaskRef(self.keys[i]) for i in members))
         return Blocks(graph, keys, sizes)
 
     def _combined(self, name: str, function: Callable[..., Any], *args: Any) -> "Blocks":

@@ -14,14 +14,16 @@ T = TypeVar("T")
 
 # Up to this many rows, a product with the graph takes one core less time than a cluster's barrier.
 QUICK_ROWS = 300_000
+# A solve holds about ten arrays of this many floats, and a task cannot spill them.
+MOST_FLOATS = 12_000_000
 
 
-def in_one_task(n_rows: int, work: Callable[[], T]) -> T:
-    """`work()`, on a single worker if it has few rows. The bits are the same either way.
+def in_one_task(n_rows: int, work: Callable[[], T], n_columns: int = 1) -> T:
+    """`work()`, on a single worker if it is small. The bits are the same either way.
 
     All `Blocks` that `work` holds go to that worker, and those in its result stay there.
     """
-    if n_rows > QUICK_ROWS or not current_client():
+    if n_rows > QUICK_ROWS or n_rows * n_columns > MOST_FLOATS or not current_client():
         return work()
     recipe, given = _without_blocks(work)
     task = Blocks.of([recipe], [1]).map(_run, *(blocks.listed() for blocks in given))

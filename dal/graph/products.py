@@ -40,7 +40,8 @@ def laplacian_product(
 
 def _flat(own: np.ndarray, outside: list[np.ndarray]) -> np.ndarray:
     """Rows are read LANES values at a time, so a last one that would end short is padded."""
-    if own.shape[1] % LANES == 0 and own.flags.carray and not any(map(len, outside)):
+    ready = own.dtype == np.float32 and own.flags.carray and own.shape[1] % LANES == 0
+    if ready and not any(map(len, outside)):
         return own.ravel()
     pieces = [piece.ravel() for piece in (own, *outside, np.zeros(LANES))]
     return np.concatenate(pieces, dtype=np.float32)

@@ -20,35 +20,32 @@ MOMENTUM = 0.5
 STEPS = 6
 # A product takes as long for fewer columns as for this many.
 FEWEST_COLUMNS = 8
-# The graph of this many nodes, and three iterates of LANES columns, take 650 MB.
-WHOLE_GRAPH_NODES = 2_000_000
+# Nodes times neighbours. Such a graph takes 200 MB in each worker, and a task's columns 500 MB.
+WHOLE_GRAPH_LINKS = 15_000_000
 TASK_FLOATS = 3 << 20
 # The median length is that of this many rows.
 MEASURED_ROWS = 65_536
 
 
-def column_groups(n_nodes: int, n_columns: int) -> list[slice]:
-    if n_nodes > WHOLE_GRAPH_NODES:
-        return waves(n_columns, n_nodes, FEWEST_COLUMNS)
-    width = LANES * -(-TASK_FLOATS // (LANES * n_nodes))
-    return [slice(start, start + width) for start in range(0, n_columns, width)]
+def smooth_by_columns(graph: Graph, features: Blocks, n_columns: int, post: Post) -> Blocks:
+    """All columns, at a median length of 1. Each task holds the whole graph."""
+    width, floats = (
+        LANES * -(-TASK_FLOATS // (LANES * features.n_rows)),
+        features.n_rows * n_columns,
+    )
+    groups = [slice(start, start + width) for start in range(0, n_columns, width)]
+    given = post(features.map(_by_group, groups), floats).inbox()
+    tasks, measured = Blocks.of(groups, [1] * len(groups)), _measured(features)
+    outboxes = tasks.map(_smooth_alone, given, graph.whole(), features.sizes, measured)
+    done = post(outboxes, floats).persist()
+    squares = done.to(len(features)).field(0).total()
+    return features.each([_unit(squares)] * len(features)).map(_joined, done.inbox())
 
 
-def passes(n_nodes: int, n_columns: int) -> int:
-    return 3 if n_nodes <= WHOLE_GRAPH_NODES else 3 * len(column_groups(n_nodes, n_columns)) + 2
-
-
-def smooth_features(graph: Graph, features: Blocks, n_columns: int, post: Post) -> Blocks:
-    """All columns, at a median length of 1. The features are read once, however many the groups."""
-    groups, floats = column_groups(features.n_rows, n_columns), features.n_rows * n_columns
-    given = post(features.map(_by_group, groups), floats)
-    measured = evenly_spaced(features.n_rows, MEASURED_ROWS)
-    if features.n_rows <= WHOLE_GRAPH_NODES:
-        tasks = Blocks.of(groups, [1] * len(groups))
-        outboxes = tasks.map(_smooth_alone, given.inbox(), graph.whole(), features.sizes, measured)
-        done = post(outboxes, floats).persist()
-        squares = done.to(len(features)).field(0).total()
-        return features.each([_unit(squares)] * len(features)).map(_joined, done.inbox())
+def smooth_by_shards(graph: Graph, features: Blocks, n_columns: int, post: Post) -> Blocks:
+    """The same, for a graph of any size. The features are read once, however many the groups."""
+    groups, floats = waves(n_columns, features.n_rows, FEWEST_COLUMNS), features.n_rows * n_columns
+    given, measured = post(features.map(_by_group, groups), floats), _measured(features)
     squares, parts = np.zeros(len(measured), np.float32), []
     for group in range(len(groups)):
         smoothed = smooth(graph, given.to(group).field(0)).persist()
@@ -75,6 +72,10 @@ def _smooth_alone(
     columns = Blocks.of([np.concatenate([rows for (rows,) in parcels])])
     (smoothed,) = smooth(Graph(Blocks.of([whole], columns.sizes)), columns).compute()
     return [*((smoothed[span],) for span in spans(sizes)), (squared_norms(smoothed[measured]),)]
+
+
+def _measured(features: Blocks) -> np.ndarray:
+    return evenly_spaced(features.n_rows, MEASURED_ROWS)
 
 
 def _unit(squares: np.ndarray) -> float:

@@ -14,7 +14,7 @@ from dal.graph.layout import Layout, grow, in_partition_order, lay_out
 from dal.graph.neighbours import exact_neighbours, find_neighbours, is_small
 from dal.graph.scaling import Scaling
 from dal.graph.shelf import Arrays, Post, Shelf, fits_in_memory, held
-from dal.graph.smoothing import passes, smooth_features
+from dal.graph.smoothing import WHOLE_GRAPH_LINKS, smooth_by_columns, smooth_by_shards
 from dal.graph.weights import Graph, HeatWeights, symmetrise
 from dal.progress import stage
 
@@ -69,15 +69,14 @@ class Space:
         def build(post: Post) -> Iterator[Blocks]:
             layout = self.layout
             with stage("Ordering the rows", passes=2):
-                rows, self._unordered = self._unordered, self.rows
-                yield in_partition_order(rows, layout, post)
+                yield in_partition_order(self._unordered, layout, post)
 
-        return self.shelf.blocks("features", build, self._is_held)
+        features, self._unordered = self.shelf.blocks("features", build, self._is_held), self.rows
+        return features
 
     @cached_property
     def neighbours(self) -> Blocks:
         """Each block is a dict of `index` (node numbers) and `distance`, nearest first."""
-        # Not if their mail may be stored: it is gone by the time a lost worker's share is redone.
         keep = fits_in_memory(self.rows, max(self.n_columns, 10 * self.n_neighbors))
         return self.shelf.blocks(f"neighbours-{self.n_neighbors}", self._search, keep)
 
@@ -148,8 +147,10 @@ class Space:
         @contextmanager
         def build(post: Post) -> Iterator[Blocks]:
             graph, features = self.graph, self.features
-            with stage("Smoothing the features", passes(features.n_rows, self.n_columns)):
-                yield smooth_features(graph, features, self.n_columns, post)
+            whole = features.n_rows * max(10, self.n_neighbors) <= WHOLE_GRAPH_LINKS
+            smooth = smooth_by_columns if whole else smooth_by_shards
+            with stage("Smoothing the features", passes=3 if whole else self.n_columns // 2):
+                yield smooth(graph, features, self.n_columns, post)
 
         stored = self.shelf.blocks(f"smoothed-{self.n_neighbors}", build, self._is_held)
         return held(stored, self.n_columns)

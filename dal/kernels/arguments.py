@@ -28,7 +28,7 @@ def checked_rows(estimator: Any, X: Any, reset: bool) -> Blocks:
     X = validate_data(estimator, X, reset=reset, skip_check_array=lazy)
     with open_pool(X) as pool, pool.at_source():
         # As views of their own, so that a task does not carry the whole array to its worker.
-        return pool.rows if lazy else pool.rows.persist()
+        return pool.rows.persist() if not lazy and X.flags.c_contiguous else pool.rows
 
 
 def scaled_rows(given: Blocks, n_columns: int, metric: str, scale: str) -> tuple[Blocks, Scaling]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dal.blocks import Blocks, in_one_task, persisted
+from dal.blocks import Blocks, current_client, in_one_task, persisted
 from dal.graph import Graph
 from dal.graph.coarsening import coarsen
 from dal.graph.products import laplacian_product
@@ -55,7 +55,7 @@ class Field:
             max_steps=max_steps,
             preconditioner=self.preconditioner,
         )
-        return in_one_task(self.free.n_rows, solve)
+        return in_one_task(rhs.n_rows, solve, _width(rhs))
 
     def mean(self, prior: Blocks, tol: float, max_steps: int = MAX_STEPS) -> Solution:
         """F with A F = τD F₀ on the free nodes and F = F₀ on the held: F₀ - A⁻¹ L F₀."""
@@ -80,7 +80,16 @@ def propagate(
     graph: Graph, prior: Blocks, held: np.ndarray, tau: float, tol: float, max_steps: int = 1000
 ) -> Solution:
     """The mean of the field, for the prior F₀ and a mask of the nodes that are held at it."""
-    return in_one_task(len(held), lambda: Field(graph, held, tau).mean(prior, tol, max_steps))
+
+    def mean() -> Solution:
+        return Field(graph, held, tau).mean(prior, tol, max_steps)
+
+    return in_one_task(len(held), mean, _width(prior))
+
+
+def _width(values: Blocks) -> int:
+    """It matters only on a cluster, and costs a block's work to find."""
+    return values[:1].map(np.shape).compute()[0][1] if current_client() else 1
 
 
 def _leak(degrees: np.ndarray, tau: float | np.ndarray) -> np.ndarray:

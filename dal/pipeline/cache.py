@@ -47,7 +47,8 @@ class Cache(Shelf):
 
         def write(attempt: Folder) -> list[Any]:
             with build(partial(_post, attempt / MAIL)) as blocks:
-                if keep:
+                # A lost worker's share of them could not be redone once stored mail is gone.
+                if keep and not (attempt / MAIL).names():
                     kept.append(blocks := blocks.persist())
                 record = write_blocks(attempt, blocks, pickable=True)
             (attempt / MAIL).remove()

@@ -49,9 +49,9 @@ def graph_basis(
     n_modes = min(len(ties), n_segments - 1 + (MOST_PIECE_MODES if spare else 0))
     count = min(max(0, n_segments - 1 - n_modes) + spare, pieces.kept.sum() - pieces.count)
     with stage("Finding the eigenvectors", passes=40):
-        values, vectors = in_one_task(
-            graph.degrees.n_rows, partial(problem.solve, int(count), random_state)
-        )
+        solve = partial(problem.solve, int(count), random_state)
+        # In float64, and with twice as many arrays as a solve by conjugate gradients.
+        values, vectors = in_one_task(graph.degrees.n_rows, solve, 4 * (int(count) + 3))
     spectrum = 1 / np.append(PIECE_COST * ties[:n_modes] * values.min(initial=1), values)
     by_piece = np.pad(by_piece[:, :n_modes], ((0, 1), (0, 0)))
     features = vectors.map(_features, problem.piece, by_piece, np.sqrt(spectrum)).persist()

@@ -56,7 +56,7 @@ def test_work_in_one_task_takes_blocks_and_leaves_blocks(client):
     result = in_one_task(5, lambda: {"pid": os.getpid(), "doubled": given.map(np.add, given)})
     assert result["pid"] != os.getpid() and result["doubled"].sizes == [2, 3]
     assert result["doubled"].gather().tolist() == [2] * 5
-    assert in_one_task(10**7, os.getpid) == os.getpid()
+    assert in_one_task(10**7, os.getpid) == in_one_task(10**5, os.getpid, 500) == os.getpid()
 
 
 def test_a_solve_gives_the_same_bits_on_threads_in_one_task_and_across_workers(
@@ -84,3 +84,10 @@ def test_rows_are_taken_from_the_workers_in_the_order_asked_for(client):
     blocks = Blocks.of(np.split(X, [3, 9, 20, 21, 33])).persist()
     for rows in ([39, 0, 20, 0, 8, 34], [21], []):
         assert np.array_equal(blocks.take(np.array(rows, int)), X[rows])
+
+
+def test_no_task_needs_many_blocks_to_take_a_few_rows(client):
+    blocks = Blocks.of([np.ones((2, 2))] * 40).persist()
+    merged = blocks.only(np.arange(0, 80, 2))._merged()
+    graph = fused(merged.graph, merged.keys)
+    assert [len(graph[key].dependencies) for key in merged.keys] == [5] * 8

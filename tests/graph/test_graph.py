@@ -177,7 +177,7 @@ def test_smoothing_by_columns_and_by_shards_agree(small_blocks, monkeypatch, tmp
     space = space_of(np.random.default_rng(0).normal(size=(900, 37)))
     plain = smooth(space.graph, space.features).gather()
     expected = plain / np.median(np.linalg.norm(plain, axis=1))
-    for most in (900, 0):
-        monkeypatch.setattr("dal.graph.smoothing.WHOLE_GRAPH_NODES", most)
+    for most in (9000, 0):
+        monkeypatch.setattr("dal.graph.space.WHOLE_GRAPH_LINKS", most)
         again = Space(space.rows, space.scaling, Cache(Folder.at(tmp_path), str(most)))
         assert np.allclose(again.smoothed.gather(), expected, atol=1e-5)
