@@ -113,7 +113,7 @@ def cached_pipeline(folder):
 
 def test_a_second_round_reuses_the_graph_and_predict_reuses_the_fit(tmp_path, monkeypatch):
     cached_pipeline(tmp_path).select(LABELS, 5)
-    for builder in ("lay_out", "exact_neighbours", "symmetrise", "smooth_features"):
+    for builder in ("lay_out", "exact_neighbours", "symmetrise", "smooth_by_columns"):
         monkeypatch.setattr(f"dal.graph.space.{builder}", None)
     more = LABELS | {77: 3}
     batch = cached_pipeline(tmp_path).select(more, 5)
