@@ -149,7 +149,8 @@ class Space:
             graph, features = self.graph, self.features
             whole = features.n_rows * max(10, self.n_neighbors) <= WHOLE_GRAPH_LINKS
             smooth = smooth_by_columns if whole else smooth_by_shards
-            with stage("Smoothing the features", passes=3 if whole else self.n_columns // 2):
+            passes = 3 if whole else 3 + self.n_columns // 2
+            with stage("Smoothing the features", passes):
                 yield smooth(graph, features, self.n_columns, post)
 
         stored = self.shelf.blocks(f"smoothed-{self.n_neighbors}", build, self._is_held)

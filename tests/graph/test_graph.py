@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -11,6 +13,7 @@ from dal.graph import Space, fit_scaling, nearest
 from dal.graph.cells import Cells
 from dal.graph.smoothing import smooth
 from dal.pipeline.cache import Cache
+from dal.progress import listening
 from dal.store import Folder, parcels
 
 
@@ -181,3 +184,12 @@ def test_smoothing_by_columns_and_by_shards_agree(small_blocks, monkeypatch, tmp
         monkeypatch.setattr("dal.graph.space.WHOLE_GRAPH_LINKS", most)
         again = Space(space.rows, space.scaling, Cache(Folder.at(tmp_path), str(most)))
         assert np.allclose(again.smoothed.gather(), expected, atol=1e-5)
+
+
+def test_smoothing_one_column_by_shards_reports_its_progress(monkeypatch):
+    monkeypatch.setattr("dal.graph.space.WHOLE_GRAPH_LINKS", 0)
+    space, listener = space_of(np.random.default_rng(0).normal(size=(200, 1))), Mock()
+    _ = space.graph
+    with listening(listener):
+        assert np.isfinite(space.smoothed.gather()).all()
+    assert listener.advance.called
