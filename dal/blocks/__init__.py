@@ -1,8 +1,9 @@
 """Thin helpers over Dask: rows in blocks, and where their tasks run."""
 
-from dal.blocks.collection import Blocks, Inbox, in_parallel, persisted
+from dal.blocks.collection import Blocks, in_parallel, persisted
 from dal.blocks.draws import uniform
 from dal.blocks.exchange import HeldMail, Mail, Parcel, Routes, addressed, by_owner
+from dal.blocks.inbox import Inbox
 from dal.blocks.one_task import in_one_task
 from dal.blocks.run import current_client, in_this_process, one_blas_thread
 from dal.blocks.sizes import (

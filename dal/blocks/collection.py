@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import groupby
 from operator import add, getitem
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import dask
 import numpy as np
@@ -15,11 +14,9 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 from dask.utils import funcname
 
 from dal.blocks import run
-from dal.blocks.placement import home, new_keys, places, seats
-from dal.blocks.sizes import even_sizes, spans
-
-# A task needs all its inputs in memory at once, so it takes rows from no more blocks than this.
-MERGED_BLOCKS = 5
+from dal.blocks.inbox import Delivery, Inbox
+from dal.blocks.placement import housemates, new_keys, seats
+from dal.blocks.sizes import spans
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +95,7 @@ class Blocks:
         """
         graph, args = dict(self.graph), tuple(map(self._lined_up, args))
         for arg in args:
-            if isinstance(arg, Blocks | _Delivery):
+            if isinstance(arg, Blocks | Delivery):
                 graph.update(arg.graph)
         keys = new_keys(funcname(function), self.sizes)
         for index, key in enumerate(keys):
@@ -170,17 +167,12 @@ class Blocks:
         """On a cluster, a task for a few blocks of one home: for work that is quicker than one."""
         if not (client := run.current_client()):
             return self
-        workers, name = seats(client), new_keys("merge", [1])[0][0]
-        graph, sizes = dict(self.graph), []
-        keys: list[Any] = []
-        for _, group in groupby(range(len(self)), lambda i: home(self.keys[i][-1], workers)):
-            at_home = list(group)
-            most = min(MERGED_BLOCKS, -(-len(self) // max(1, len(workers))))
-            for members in (at_home[span] for span in spans(even_sizes(len(at_home), most))):
-                keys.append(key := (name, len(keys), self.keys[members[0]][-1]))
-                sizes.append(sum(self.sizes[i] for i in members))
-                graph[key] = Task(key, _concatenate, *(TaskRef(self.keys[i]) for i in members))
-        return Blocks(graph, keys, sizes)
+        groups, name = housemates(self.keys, seats(client)), new_keys("merge", [1])[0][0]
+        keys = [(name, index, self.keys[group.start][-1]) for index, group in enumerate(groups)]
+        graph = dict(self.graph)
+        for key, group in zip(keys, groups, strict=True):
+            graph[key] = Task(key, _concatenate, *map(TaskRef, self.keys[group]))
+        return Blocks(graph, keys, [sum(self.sizes[group]) for group in groups])
 
     def _combined(self, name: str, function: Callable[..., Any], *args: Any) -> "Blocks":
         (key,) = new_keys(name, [1])
@@ -193,37 +185,6 @@ class Blocks:
         if isinstance(arg, Blocks) and len(arg) not in (1, len(self)) and arg.n_rows == self.n_rows:
             return arg.resized(self.sizes)
         return arg
-
-
-@dataclass(frozen=True, eq=False)
-class Inbox:
-    """An argument of `Blocks.map`: block i gets each `outbox[i]` that is not None, in order.
-
-    A task's result crosses the network whole. So outboxes that are `bulky`, enough to pay for more
-    tasks, are cut into a bundle for each worker.
-    """
-
-    outboxes: Blocks
-    bulky: bool = False
-
-    def delivered_to(self, sizes: list[int]) -> "_Delivery":
-        client, senders = run.current_client(), self.outboxes
-        if not (client and self.bulky):
-            return _Delivery(senders.graph, [senders.keys] * len(sizes))
-        workers, graph, sources = seats(client), dict(senders.graph), {}
-        ends = [home(place, workers) for place in places(sizes)]
-        starts = [home(place, workers) for place in places(senders.sizes)]
-        for worker in set(ends):
-            bundles = senders.map(_bundle, [i for i, end in enumerate(ends) if end == worker])
-            graph.update(bundles.graph)
-            choices = zip(starts, senders.keys, bundles.keys, strict=True)
-            sources[worker] = [whole if at == worker else cut for at, whole, cut in choices]
-        return _Delivery(graph, [sources[worker] for worker in ends])
-
-
-class _Delivery(NamedTuple):
-    graph: run.Graph
-    sources: list[list[Any]]  # for each receiver, a key for each sender
 
 
 def persisted(*parts: Blocks) -> list[Blocks]:
@@ -252,17 +213,7 @@ def _stretch(span: slice, starts: np.ndarray, *sources: Any) -> Any:
     return np.concatenate([rows[max(0, span.start - at) : span.stop - at] for rows, at in placed])
 
 
-def _bundle(outbox: list[Any], receivers: list[int]) -> dict[int, Any]:
-    return {receiver: outbox[receiver] for receiver in receivers}
-
-
-def _addressed_to(index: int, outboxes: list[Any]) -> list[Any]:
-    return [outbox[index] for outbox in outboxes if outbox[index] is not None]
-
-
 def _argument(arg: Any, index: int) -> Any:
     if isinstance(arg, Blocks):
         return TaskRef(arg.keys[index if len(arg) > 1 else 0])
-    if isinstance(arg, _Delivery):
-        return Task(None, _addressed_to, index, List(*map(TaskRef, arg.sources[index])))
-    return arg
+    return arg.parcels(index) if isinstance(arg, Delivery) else arg

@@ -4,7 +4,8 @@ from typing import Protocol
 
 import numpy as np
 
-from dal.blocks.collection import Blocks, Inbox, persisted
+from dal.blocks.collection import Blocks, persisted
+from dal.blocks.inbox import Inbox
 
 Parcel = tuple[np.ndarray, ...]
 # An outbox of this many floats takes about as long to send as a task takes to schedule.

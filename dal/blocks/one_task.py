@@ -18,12 +18,13 @@ QUICK_ROWS = 300_000
 MOST_FLOATS = 12_000_000
 
 
-def in_one_task(n_rows: int, work: Callable[[], T], n_columns: int = 1) -> T:
+def in_one_task(n_rows: int, work: Callable[[], T], width: Callable[[], int] = lambda: 1) -> T:
     """`work()`, on a single worker if it is small. The bits are the same either way.
 
-    All `Blocks` that `work` holds go to that worker, and those in its result stay there.
+    All `Blocks` that `work` holds go to that worker, and those in its result stay there. `width`
+    gives the number of columns that it works on, and is called only if that matters.
     """
-    if n_rows > QUICK_ROWS or n_rows * n_columns > MOST_FLOATS or not current_client():
+    if n_rows > QUICK_ROWS or not current_client() or n_rows * width() > MOST_FLOATS:
         return work()
     recipe, given = _without_blocks(work)
     task = Blocks.of([recipe], [1]).map(_run, *(blocks.listed() for blocks in given))

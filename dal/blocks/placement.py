@@ -6,12 +6,17 @@ Dask moves work away from a worker that is busy or lost.
 
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import groupby
 from typing import Any
 from uuid import uuid4
 
 import numpy as np
 
 from dal.blocks.fusion import Graph
+from dal.blocks.sizes import even_sizes, spans
+
+# A task needs all its inputs in memory at once, so it takes rows from no more blocks than this.
+MERGED_BLOCKS = 5
 
 
 def new_keys(name: str, sizes: list[int]) -> list[Any]:
@@ -36,6 +41,13 @@ def seats(client: Any) -> list[str]:
 
 def home(place: float, seats: list[str]) -> str | None:
     return seats[int(place * len(seats))] if seats and place >= 0 else None
+
+
+def housemates(keys: list[Any], seats: list[str]) -> list[slice]:
+    """Runs of a few keys that have one home, and at least a run for each seat."""
+    most = min(MERGED_BLOCKS, -(-len(keys) // max(1, len(seats))))
+    counts = (len(list(group)) for _, group in groupby(home(key[-1], seats) for key in keys))
+    return spans([size for count in counts for size in even_sizes(count, most)])
 
 
 def homes(graph: Graph, seats: list[str]) -> Callable[[Any], list[str]]:

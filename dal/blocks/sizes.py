@@ -46,9 +46,9 @@ def strips(rows: int, columns: int) -> list[slice]:
     return spans(even_sizes(rows, max(256, STRIP_BYTES // (4 * max(1, columns)))))
 
 
-def waves(count: int, floats_each: int, fewest: int = 1) -> list[slice]:
-    """Groups of columns or blocks, each small enough for one pass, if that leaves it `fewest`."""
-    return spans(even_sizes(count, max(fewest, WAVE_BYTES // (4 * max(1, floats_each)))))
+def waves(count: int, floats_each: int) -> list[slice]:
+    """Groups of columns or blocks, each small enough for one pass."""
+    return spans(even_sizes(count, max(1, WAVE_BYTES // (4 * max(1, floats_each)))))
 
 
 def evenly_spaced(count: int, most: int) -> np.ndarray:

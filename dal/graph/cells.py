@@ -1,8 +1,11 @@
-"""The distance to the nearest of many points, at a cost that barely grows with their number."""
+"""The nearest of many points, at a cost that barely grows with their number."""
+
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
-from dal.blocks import by_owner, evenly_spaced
+from dal.blocks import by_owner, evenly_spaced, spans
 from dal.graph.clusters import closest, even_centres
 from dal.graph.distances import nearest
 
@@ -12,25 +15,32 @@ PROBES = 8
 
 
 class Cells:
-    """Points in about √n clusters, of which a row is compared with the nearest few."""
+    """Points in about `count` clusters, or √n. A row is compared with those of the nearest few."""
 
-    def __init__(self, points: np.ndarray) -> None:
-        self._centres, self._cells = points[:1], [points]
+    def __init__(self, points: np.ndarray, count: int | None = None) -> None:
+        self._points, self._centres = points, points[:0]
         if len(points) > EXACT_POINTS:
-            count = int(np.sqrt(len(points)))
+            count = count or int(np.sqrt(len(points)))
             centres = even_centres(points[evenly_spaced(len(points), 32 * count)], count, steps=5)
             used, member = np.unique(closest(points, centres), return_inverse=True)
-            self._centres = centres[used]
-            self._cells = [points[part] for part in by_owner(member, np.arange(len(used) + 1))]
+            self._order = np.argsort(member, kind="stable")
+            self._points, self._centres = points[self._order], centres[used]
+            self._runs = spans(np.bincount(member).tolist())
+
+    def nearest(
+        self, rows: np.ndarray, k: int, probes: int = PROBES
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As the function of that name. Beyond EXACT_POINTS it may miss some."""
+        if not len(self._centres):
+            return nearest(rows, self._points, k)
+        index, squares = nearest(rows, self._points, k, partial(self._plan, probes))
+        return self._order[index], squares
 
     def distance(self, rows: np.ndarray, rank: int = 1) -> np.ndarray:
-        """To the nearest point, or the one of this rank. Beyond EXACT_POINTS it may be too long."""
-        if len(self._cells) == 1:
-            return np.sqrt(nearest(rows, self._cells[0], rank)[1][:, -1])
-        probed = nearest(rows, self._centres, PROBES)[0]
-        squares = np.full((probed.size, rank), np.inf, np.float32)
-        visits = by_owner(probed.ravel(), np.arange(len(self._cells) + 1))
-        for points, places in zip(self._cells, visits, strict=True):
-            found = nearest(rows[places // probed.shape[1]], points, rank)[1]
-            squares[places, : found.shape[1]] = found
-        return np.sqrt(np.sort(squares.reshape(len(rows), -1))[:, rank - 1])
+        """To the nearest point, or the one of this rank."""
+        return np.sqrt(self.nearest(rows, rank)[1][:, -1])
+
+    def _plan(self, probes: int, rows: np.ndarray) -> Iterator[tuple[np.ndarray, slice]]:
+        probed = nearest(rows, self._centres, probes)[0]
+        visits = by_owner(probed.ravel(), np.arange(len(self._runs) + 1))
+        return zip((places // probed.shape[1] for places in visits), self._runs, strict=True)

@@ -1,21 +1,21 @@
 """Merges the free nodes into a few well-connected groups, and sums L + diag(leak) over them."""
 
+from dataclasses import replace
+
 import numba
 import numpy as np
 from scipy import sparse
 from scipy.linalg import inv
 from scipy.sparse.csgraph import connected_components
 
-from dal.blocks import Blocks
+from dal.blocks import Blocks, persisted
 from dal.graph.weights import Graph
 
 # Up to this many nodes, each is a group of its own, and the coarse system is the exact one.
 MOST_GROUPS = 2048
 
 
-def coarsen(
-    graph: Graph, free: Blocks, leak: Blocks, least_size: int = 1
-) -> tuple[Blocks, np.ndarray]:
+def coarsen(graph: Graph, free: Blocks, leak: Blocks, least_size: int = 1) -> tuple[Blocks, Blocks]:
     """Each node's group, and (Z′AZ)⁻¹. Held nodes are in the last group, whose entries are zero.
 
     For a short solve, a `least_size` for groups saves a middling pool up to half of them.
@@ -24,15 +24,21 @@ def coarsen(
     wanted = np.clip(sizes.sum() // least_size, MOST_GROUPS // 2, MOST_GROUPS)
     quotas = np.clip(wanted * sizes // sizes.sum(), 1, sizes)
     n_groups, firsts = int(quotas.sum()), free.each(np.cumsum(quotas) - quotas)
-    groups = graph.matrix.map(_group, free, firsts, free.each(quotas), n_groups).persist()
+    groups = graph.matrix.map(_group, free, firsts, free.each(quotas), n_groups)
     args = graph.fetch(groups), leak, firsts, free.each(quotas), n_groups
-    system = graph.matrix.map(_coarse_rows, groups, *args).gather()
+    rows = graph.matrix.map(_coarse_rows, groups, *args)
+    groups, inverse = persisted(groups, rows.listed().map(_inverse))
+    return groups, replace(inverse, sizes=[n_groups + 1])
+
+
+def _inverse(rows: list[np.ndarray]) -> np.ndarray:
+    system = np.concatenate(rows)
     diagonal = system.diagonal()
     scale = np.where(diagonal > 0, diagonal, np.inf) ** -0.5
     # Groups that hang on by a thread make the system singular to rounding, and empty ones truly so.
     scaled = (system + system.T) * (scale / 2) * scale[:, None]
     np.fill_diagonal(scaled, 1 + 1e-10)
-    return groups, np.pad(inv(scaled, assume_a="pos") * scale * scale[:, None], (0, 1))
+    return np.pad(inv(scaled, assume_a="pos") * scale * scale[:, None], (0, 1))
 
 
 def _group(

@@ -1,6 +1,6 @@
 """Exact distances by matrix products: in float32 where that is accurate, else in float64."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numba
@@ -13,6 +13,9 @@ from dal.blocks import even_sizes, spans, strips
 FLOAT32_RESOLUTION = 3e-4
 # Rows are compared with this many points at a time, so that the products stay in the cache.
 TILE_POINTS = 1024
+
+# From the rows: which of them are to be compared with which run of the points.
+Plan = Callable[[np.ndarray], Iterable[tuple[np.ndarray, slice]]]
 
 
 def squared_norms(rows: np.ndarray) -> np.ndarray:
@@ -50,34 +53,48 @@ def scaled_squares(
     return values
 
 
-def nearest(rows: np.ndarray, points: np.ndarray, k: int = 1) -> tuple[np.ndarray, np.ndarray]:
-    """For each row, its k nearest points and their squared distances, nearest first."""
+def nearest(
+    rows: np.ndarray, points: np.ndarray, k: int = 1, plan: Plan | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, its k nearest points and their squared distances, nearest first.
+
+    With a `plan`, only among the points that the row meets. The first point fills spare places.
+    """
     rows = np.ascontiguousarray(rows, np.float32)
     points = np.ascontiguousarray(points, np.float32)
-    index, squares = _search(rows, points, min(k, len(points)), np.float32)
+    index, squares = _search(rows, points, min(k, len(points)), plan, np.float32)
     doubtful = np.flatnonzero(squares[:, -1] < FLOAT32_RESOLUTION * squared_norms(rows))
     if len(doubtful):
         index[doubtful], squares[doubtful] = _search(
-            rows[doubtful], points, index.shape[1], np.float64
+            rows[doubtful], points, index.shape[1], plan, np.float64
         )
     return index, squares
 
 
 def _search(
-    rows: np.ndarray, points: np.ndarray, k: int, dtype: type
+    rows: np.ndarray, points: np.ndarray, k: int, plan: Plan | None, dtype: type
 ) -> tuple[np.ndarray, np.ndarray]:
-    index, squares = np.empty((len(rows), k), np.int32), np.empty((len(rows), k), np.float32)
-    others: np.ndarray = points.astype(dtype, copy=False)
-    halves = squared_norms(others) / 2
-    tiles = spans(even_sizes(len(points), TILE_POINTS))
-    for strip in strips(len(rows), tiles[0].stop // 2):
-        own: np.ndarray = rows[strip].astype(dtype, copy=False)
-        bounds: np.ndarray = np.full((len(own), k), np.inf, dtype)
-        for tile in tiles:
-            _keep_closest(own @ others[tile].T, halves[tile], tile.start, index[strip], bounds)
+    index, squares = np.zeros((len(rows), k), np.int32), np.empty((len(rows), k), np.float32)
+    bounds: np.ndarray = np.full(index.shape, np.inf, dtype)
+    for members, run in plan(rows) if plan else [(slice(None), slice(0, None))]:
+        best = index[members], bounds[members]
+        _compare(rows[members], points[run].astype(dtype, copy=False), run.start, *best)
+        index[members], bounds[members] = best
     _measure(rows, points, index, squares)
+    if k == 1:
+        return index, squares
     order = np.argsort(squares, axis=1, kind="stable")
     return np.take_along_axis(index, order, 1), np.take_along_axis(squares, order, 1)
+
+
+def _compare(
+    rows: np.ndarray, points: np.ndarray, first: int, index: np.ndarray, bounds: np.ndarray
+) -> None:
+    halves, tiles = squared_norms(points) / 2, spans(even_sizes(len(points), TILE_POINTS))
+    for strip in strips(len(rows), tiles[0].stop // 2):
+        own, best = rows[strip].astype(points.dtype, copy=False), (index[strip], bounds[strip])
+        for tile in tiles:
+            _keep_closest(own @ points[tile].T, halves[tile], first + tile.start, *best)
 
 
 @numba.njit(nogil=True, cache=True)

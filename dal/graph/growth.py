@@ -5,7 +5,8 @@ from operator import getitem
 import numpy as np
 
 from dal.blocks import Blocks, Parcel, addressed
-from dal.graph.borders import visits
+from dal.graph.borders import MOST_VISITS, sent_to, visits
+from dal.graph.cells import Cells
 from dal.graph.clusters import closest
 from dal.graph.distances import nearest
 from dal.graph.layout import Layout, node_numbers
@@ -14,6 +15,8 @@ from dal.graph.shelf import Post
 
 # An old row can gain a new row as a neighbour if it is among this many nearest to that row.
 REVERSE_RANK = 64
+# For this many new rows it pays to cut a block into cells, and to search only the nearest.
+MANY_GUESTS, CELLS, PROBES = 400, 64, 16
 
 
 def new_nodes(rows: Blocks, earlier: Layout, layout: Layout, width: float) -> Blocks:
@@ -46,10 +49,10 @@ def extend_neighbours(
 def _send(
     rows: np.ndarray, nodes: np.ndarray, centres: np.ndarray, width: float
 ) -> list[Parcel | None]:
-    home = closest(rows, centres)
-    guests = enumerate(visits(rows, home, centres, width))
-    everyone = [np.union1d(np.flatnonzero(home == block), chosen) for block, chosen in guests]
-    return [(rows[chosen], nodes[chosen]) if len(chosen) else None for chosen in everyone]
+    homes, away = closest(rows, centres), np.empty((len(rows), MOST_VISITS), np.int64)
+    for home in np.unique(homes):
+        away[homes == home] = visits(rows[homes == home], home, centres, width)
+    return sent_to(np.column_stack([homes, away]), len(centres), rows, nodes)
 
 
 def _search(
@@ -65,15 +68,21 @@ def _search(
     lists, k = [(nodes, index, distance)], index.shape[1]
     if visitors:
         guests, guest_nodes = map(np.concatenate, zip(*visitors, strict=True))
-        near, squares = nearest(guests, rows, REVERSE_RANK)
+        near, squares = _nearest(guests, rows, REVERSE_RANK)
         lengths = np.sqrt(squares)
         lists.append((guest_nodes, nodes[near[:, :k]], lengths[:, :k]))
         gained = np.nonzero(lengths < distance[near, -1])
         lists.append((nodes[near[gained]], guest_nodes[gained[0], None], lengths[gained][:, None]))
-        near, squares = nearest(guests, guests, k + 1)
+        near, squares = _nearest(guests, guests, k + 1)
         lists.append((guest_nodes, guest_nodes[near], np.sqrt(squares)))
     outboxes = [addressed(found[0], starts, *found) for found in lists]
     return [sum(filter(None, parcels), ()) or None for parcels in zip(*outboxes, strict=True)]
+
+
+def _nearest(guests: np.ndarray, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    if len(guests) < MANY_GUESTS:
+        return nearest(guests, rows, k)
+    return Cells(rows, CELLS).nearest(guests, k, PROBES)
 
 
 def _merge(nodes: np.ndarray, inbox: list[Parcel], k: int) -> Neighbours:

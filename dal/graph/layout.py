@@ -12,6 +12,7 @@ from dal.blocks import (
     Parcel,
     addressed,
     block_rows,
+    by_owner,
     even_sizes,
     evenly_spaced,
     persisted,
@@ -58,8 +59,9 @@ def lay_out(rows: Blocks, n_columns: int) -> Layout:
         order = np.arange(len(first_row))
     else:
         centres, leaf_centres = _hierarchy(rows, first_row, n_columns, target)
-        cluster, leaf = rows.map(_assign, centres, leaf_centres).gather()[first_row].T
-        order = np.lexsort((leaf, cluster))
+        leaf = rows.map(_assign, centres, leaf_centres).gather()[first_row]
+        cluster = np.repeat(np.arange(len(centres)), list(map(len, leaf_centres)))[leaf]
+        order = np.argsort(leaf, kind="stable")
     # Rows that k-means cannot tell apart must not make one huge block.
     sizes = np.bincount(cluster, minlength=len(centres))
     pieces = [even_sizes(size, 2 * target) if size else [] for size in sizes]
@@ -156,11 +158,13 @@ def _leaf_centres(block: int, members: list[np.ndarray], per_leaf: float) -> np.
 
 
 def _assign(rows: np.ndarray, centres: np.ndarray, leaf_centres: list[np.ndarray]) -> np.ndarray:
-    cluster, leaf = closest(rows, centres), np.empty(len(rows), np.int32)
-    for block in np.unique(cluster):
-        members = np.flatnonzero(cluster == block)
-        leaf[members] = closest(rows[members], leaf_centres[block])
-    return np.stack([cluster, leaf], axis=1)
+    """Each row's leaf, counted through all blocks. A short type is much quicker to sort."""
+    firsts = np.cumsum([0, *map(len, leaf_centres)])
+    leaf = np.empty(len(rows), np.min_scalar_type(firsts[-1]))
+    blocks = by_owner(closest(rows, centres), np.arange(len(centres) + 1))
+    for members, leaves, first in zip(blocks, leaf_centres, firsts, strict=False):
+        leaf[members] = first + closest(rows[members], leaves)
+    return leaf
 
 
 def _send_home(rows: np.ndarray, nodes: np.ndarray, starts: np.ndarray) -> list[Parcel | None]:

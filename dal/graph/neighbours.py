@@ -11,7 +11,7 @@ import numba
 import numpy as np
 
 from dal.blocks import Blocks, Parcel, addressed
-from dal.graph.borders import visits
+from dal.graph.borders import sent_to, visits
 from dal.graph.distances import nearest
 from dal.graph.layout import node_numbers
 from dal.graph.lists import Neighbours, merge_lists
@@ -52,8 +52,7 @@ def _exact(rows: np.ndarray, nodes: np.ndarray, pool: np.ndarray, k: int) -> Nei
 def _send_rows(
     rows: np.ndarray, nodes: np.ndarray, block: int, centres: np.ndarray, width: float
 ) -> list[Parcel | None]:
-    travellers = visits(rows, block, centres, width)
-    return [(rows[chosen], nodes[chosen]) if len(chosen) else None for chosen in travellers]
+    return sent_to(visits(rows, block, centres, width), len(centres), rows, nodes)
 
 
 def _descend(

@@ -1,14 +1,20 @@
-"""Products of one block of W, or of L + diag(leak), with a few columns."""
+"""Products of one block of W, or of L + diag(leak), with a few columns.
+
+They wait for memory. So rows lie on cache lines, are read by vectors no wider than they need, and
+are asked for well before their turn.
+"""
 
 from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic
 from scipy import sparse
 
-LANES = 16
+LANES = 16  # a cache line
+EDGES_AHEAD = 96
 
 
 def weighted_sums(
@@ -17,9 +23,7 @@ def weighted_sums(
     """Σⱼ Wᵢⱼ xⱼ."""
     if own.ndim != 2 or not own.dtype == matrix.dtype == np.float32:
         return matrix @ np.concatenate([own, *outside])
-    out = np.empty(own.shape, np.float32)
-    _sum(matrix.indptr, matrix.indices, matrix.data, _flat(own, outside), out)
-    return out
+    return _product(matrix, own, outside, None, None)
 
 
 def laplacian_product(
@@ -33,58 +37,73 @@ def laplacian_product(
 
     Differences lose no digits where x is nearly constant, as a harmonic function is.
     """
-    out = np.zeros(own.shape, np.float32)
-    _multiply(matrix.indptr, matrix.indices, matrix.data, _flat(own, outside), leak, free, out)
-    return out
+    return _product(matrix, own, outside, leak, free)
 
 
-def _flat(own: np.ndarray, outside: list[np.ndarray]) -> np.ndarray:
-    """Rows are read LANES values at a time, so a last one that would end short is padded."""
-    ready = own.dtype == np.float32 and own.flags.carray and own.shape[1] % LANES == 0
-    if ready and not any(map(len, outside)):
-        return own.ravel()
-    pieces = [piece.ravel() for piece in (own, *outside, np.zeros(LANES))]
-    return np.concatenate(pieces, dtype=np.float32)
+def _product(
+    matrix: sparse.csr_array, own: np.ndarray, outside: list[np.ndarray], leak: Any, free: Any
+) -> np.ndarray:
+    width = own.shape[1]
+    values, out = _padded(matrix.shape[1] * width), _padded(own.size)
+    np.concatenate([own, *outside], out=values[:-LANES].reshape(matrix.shape[1], width))
+    _multiply(matrix.indptr, matrix.indices, matrix.data, values, width, leak, free, out)
+    return out[:-LANES].reshape(own.shape)
 
 
-@intrinsic
-def _add_difference(
-    context: Any, total: Any, weight: Any, first: Any, second: Any, here: Any, there: Any
-) -> tuple[Any, Any]:
-    """total += weight * (first[here:][:LANES] - second[there:][:LANES]), as one vector operation.
+def _padded(size: int) -> np.ndarray:
+    """It starts on a cache line, and has room for a last vector that overshoots."""
+    room = np.empty(size + 2 * LANES, np.float32)
+    padded = room[-room.ctypes.data // 4 % LANES :][: size + LANES]
+    padded[size:] = 0
+    return padded
+
+
+@intrinsic(prefer_literal=True)
+def _row(context: Any, lanes: Any, arrays: Any, places: Any, factors: Any) -> tuple[Any, Any]:
+    """outᵢ = a Σⱼ Wᵢⱼ (xⱼ - b xᵢ) + c xᵢ, for one row and `lanes` columns.
 
     The compiler leaves a loop this short scalar, which is three times slower.
     """
 
-    def generate(target: Any, builder: Any, signature: Any, args: Any) -> None:
-        vector, zero = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)(0)
+    def generate(target: Any, code: Any, signature: Any, args: Any) -> None:
+        vector, word = ir.VectorType(ir.FloatType(), lanes.literal_value), ir.IntType(32)
+        given, numbers, scalars = (cgutils.unpack_tuple(code, arg) for arg in args[1:])
+        indices, weights, x, out = (
+            target.make_array(kind)(target, code, array).data
+            for kind, array in zip(arrays, given, strict=True)
+        )
+        first, stop, last, here, column, width = numbers
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        prefetch = cgutils.get_or_insert_function(code.module, kind, "llvm.prefetch.p0")
 
-        def at(argument: int, offset: Any) -> Any:
-            array = target.make_array(signature.args[argument])(target, builder, args[argument])
-            return builder.bitcast(builder.gep(array.data, [offset]), vector.as_pointer())
+        def at(array: Any, offset: Any) -> Any:
+            return code.bitcast(code.gep(array, [offset]), vector.as_pointer())
 
-        lane = builder.insert_element(vector(None), args[1], zero)
-        weights = builder.shuffle_vector(lane, lane, ir.VectorType(zero.type, LANES)(None))
-        step = builder.fsub(*(builder.load(at(side, args[side + 2]), align=4) for side in (2, 3)))
-        summed = builder.fadd(builder.load(at(0, zero), align=4), builder.fmul(weights, step))
-        builder.store(summed, at(0, zero), align=4)
+        def end_of(edge: Any) -> Any:
+            node = code.sext(code.load(code.gep(indices, [edge])), edge.type)
+            return at(x, code.add(code.mul(node, width), column))
 
-    return numba.void(total, numba.float32, first, second, numba.intp, numba.intp), generate
+        def times(scalar: Any, values: Any) -> Any:
+            lane = code.insert_element(vector(None), scalar, word(0))
+            everywhere = ir.VectorType(word, vector.count)(None)
+            return code.fmul(code.shuffle_vector(lane, lane, everywhere), values)
 
+        own, total = code.load(at(x, here), align=4), cgutils.alloca_once_value(code, vector(None))
+        origin = times(scalars[1], own)
+        with cgutils.for_range_slice(code, first, stop, first.type(1)) as (edge, _):
+            ahead = code.add(edge, edge.type(EDGES_AHEAD))
+            wanted = end_of(code.select(code.icmp_signed("<", ahead, last), ahead, last))
+            to_read = word(0), word(3), word(1)  # data, into every level of the cache
+            for byte in (0, 4 * vector.count - 1):
+                address = code.gep(code.bitcast(wanted, cgutils.voidptr_t), [word(byte)])
+                code.call(prefetch, [address, *to_read])
+            step = code.fsub(code.load(end_of(edge), align=4), origin)
+            step = times(code.load(code.gep(weights, [edge])), step)
+            code.store(code.fadd(code.load(total), step), total)
+        result = code.fadd(times(scalars[0], code.load(total)), times(scalars[2], own))
+        code.store(result, at(out, here), align=4)
 
-@numba.njit(nogil=True, cache=True)
-def _sum(
-    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, flat: np.ndarray, out: np.ndarray
-) -> None:
-    width, total, zeros = out.shape[1], np.empty(LANES, np.float32), np.zeros(LANES, np.float32)
-    for row in range(len(out)):
-        for start in range(0, width, LANES):
-            total[:] = 0
-            for edge in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                _add_difference(total, data[edge], flat, zeros, indices[edge] * width + start, 0)  # type: ignore[call-arg]
-            target = out[row, start : start + LANES]
-            for lane in range(len(target)):
-                target[lane] = total[lane]
+    return numba.void(lanes, arrays, places, factors), generate
 
 
 @numba.njit(nogil=True, cache=True)
@@ -92,18 +111,23 @@ def _multiply(
     indptr: np.ndarray,
     indices: np.ndarray,
     data: np.ndarray,
-    flat: np.ndarray,
-    leak: np.ndarray,
-    free: np.ndarray,
+    x: np.ndarray,
+    width: int,
+    leak: np.ndarray | None,
+    free: np.ndarray | None,
     out: np.ndarray,
 ) -> None:
-    width, total = out.shape[1], np.empty(LANES, np.float32)
-    for row in range(len(out)):
-        for start in range(0, width if free[row] else 0, LANES):
-            here = row * width + start
-            total[:] = 0
-            for edge in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                _add_difference(total, data[edge], flat, flat, here, indices[edge] * width + start)  # type: ignore[call-arg]
-            own, target = flat[here:], out[row, start : start + LANES]
-            for lane in range(len(target)):
-                target[lane] = total[lane] + leak[row] * own[lane]
+    """A vector that overshoots its row writes on the next, which is then written again."""
+    arrays, zero, one = (indices, data, x, out), np.float32(0), np.float32(1)
+    for row in range(len(indptr) - 1):
+        edges, factors = (np.intp(indptr[row]), np.intp(indptr[row + 1])), (one, zero, zero)
+        if leak is not None and free is not None:
+            factors = (-one, one, np.float32(leak[row])) if free[row] else (zero, zero, zero)
+        for column in range(0, width, LANES):
+            places = (*edges, len(indices) - 1, row * width + column, column, width)
+            if width - column > 8:
+                _row(LANES, arrays, places, factors)  # type: ignore[call-arg]
+            elif width - column > 4:
+                _row(8, arrays, places, factors)  # type: ignore[call-arg]
+            else:
+                _row(4, arrays, places, factors)  # type: ignore[call-arg]

@@ -18,8 +18,6 @@ from dal.graph.weights import Graph, Stored
 
 MOMENTUM = 0.5
 STEPS = 6
-# A product takes as long for fewer columns as for this many.
-FEWEST_COLUMNS = 8
 # Nodes times neighbours. Such a graph takes 200 MB in each worker, and a task's columns 500 MB.
 WHOLE_GRAPH_LINKS = 15_000_000
 TASK_FLOATS = 3 << 20
@@ -29,11 +27,8 @@ MEASURED_ROWS = 65_536
 
 def smooth_by_columns(graph: Graph, features: Blocks, n_columns: int, post: Post) -> Blocks:
     """All columns, at a median length of 1. Each task holds the whole graph."""
-    width, floats = (
-        LANES * -(-TASK_FLOATS // (LANES * features.n_rows)),
-        features.n_rows * n_columns,
-    )
-    groups = [slice(start, start + width) for start in range(0, n_columns, width)]
+    groups = _groups(n_columns, LANES * -(-TASK_FLOATS // (LANES * features.n_rows)))
+    floats = features.n_rows * n_columns
     given = post(features.map(_by_group, groups), floats).inbox()
     tasks, measured = Blocks.of(groups, [1] * len(groups)), _measured(features)
     outboxes = tasks.map(_smooth_alone, given, graph.whole(), features.sizes, measured)
@@ -44,7 +39,10 @@ def smooth_by_columns(graph: Graph, features: Blocks, n_columns: int, post: Post
 
 def smooth_by_shards(graph: Graph, features: Blocks, n_columns: int, post: Post) -> Blocks:
     """The same, for a graph of any size. The features are read once, however many the groups."""
-    groups, floats = waves(n_columns, features.n_rows, FEWEST_COLUMNS), features.n_rows * n_columns
+    width, floats = waves(n_columns, features.n_rows)[0].stop, features.n_rows * n_columns
+    groups = _groups(
+        n_columns, width if width == n_columns else width // LANES * LANES or LANES // 2
+    )
     given, measured = post(features.map(_by_group, groups), floats), _measured(features)
     squares, parts = np.zeros(len(measured), np.float32), []
     for group in range(len(groups)):
@@ -72,6 +70,11 @@ def _smooth_alone(
     columns = Blocks.of([np.concatenate([rows for (rows,) in parcels])])
     (smoothed,) = smooth(Graph(Blocks.of([whole], columns.sizes)), columns).compute()
     return [*((smoothed[span],) for span in spans(sizes)), (squared_norms(smoothed[measured]),)]
+
+
+def _groups(n_columns: int, width: int) -> list[slice]:
+    """Products are quickest for rows of whole cache lines, or of half a line."""
+    return [slice(start, start + width) for start in range(0, n_columns, width)]
 
 
 def _measured(features: Blocks) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dal.blocks import Blocks, current_client, in_one_task, persisted
+from dal.blocks import Blocks, in_one_task, persisted
 from dal.graph import Graph
 from dal.graph.coarsening import coarsen
 from dal.graph.products import laplacian_product
@@ -55,7 +55,7 @@ class Field:
             max_steps=max_steps,
             preconditioner=self.preconditioner,
         )
-        return in_one_task(rhs.n_rows, solve, _width(rhs))
+        return in_one_task(rhs.n_rows, solve, partial(_width, rhs))
 
     def mean(self, prior: Blocks, tol: float, max_steps: int = MAX_STEPS) -> Solution:
         """F with A F = τD F₀ on the free nodes and F = F₀ on the held: F₀ - A⁻¹ L F₀."""
@@ -69,7 +69,7 @@ class Field:
         alone, groups = levels.field(0).gather(), levels.field(1).gather()
         volumes = np.bincount(groups, 1 / np.where(alone > 0, alone, np.inf).astype(np.float64))
         own = np.maximum(alone - 1 / np.maximum(volumes, 1e-30)[groups], 0)
-        return GroupedInverse(groups, own, inverse)
+        return GroupedInverse(groups, own, inverse.gather())
 
     def _product(self, values: Blocks, leak: Blocks) -> Blocks:
         outside = self.graph.fetch(values)
@@ -84,12 +84,11 @@ def propagate(
     def mean() -> Solution:
         return Field(graph, held, tau).mean(prior, tol, max_steps)
 
-    return in_one_task(len(held), mean, _width(prior))
+    return in_one_task(len(held), mean, partial(_width, prior))
 
 
 def _width(values: Blocks) -> int:
-    """It matters only on a cluster, and costs a block's work to find."""
-    return values[:1].map(np.shape).compute()[0][1] if current_client() else 1
+    return values[:1].map(np.shape).compute()[0][1]
 
 
 def _leak(degrees: np.ndarray, tau: float | np.ndarray) -> np.ndarray:

@@ -63,12 +63,8 @@ def conjugate_gradients(
     The blocks keep the precision of `rhs`. A step is one task graph.
     """
     preconditioner = preconditioner or Preconditioner.diagonal(rhs.map(_ones))
-    n_groups, inverse = (
-        len(preconditioner.coarse_inverse),
-        Blocks.of([preconditioner.coarse_inverse]),
-    )
-    rhs, levels, inverse = persisted(rhs, preconditioner.levels, inverse)
-    state, summary = rhs.map(_start, levels, n_groups), None
+    rhs, levels, inverse = persisted(rhs, preconditioner.levels, preconditioner.coarse_inverse)
+    state, summary = rhs.map(_start, levels, inverse.n_rows), None
     direction = state.field(0)
     for step in range(max_steps + 1):
         summary = state.field(2).summed().map(_summarise, inverse, summary, tol)

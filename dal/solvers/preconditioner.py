@@ -24,11 +24,11 @@ class Level(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Preconditioner:
     levels: Blocks
-    coarse_inverse: np.ndarray  # E⁻¹
+    coarse_inverse: Blocks  # E⁻¹, as one block
 
     @classmethod
     def diagonal(cls, weights: Blocks) -> Self:
-        return cls(weights.map(_ungrouped), np.zeros((1, 1)))
+        return cls(weights.map(_ungrouped), Blocks.of([np.zeros((1, 1))]))
 
 
 def inverse_factor(matrix: np.ndarray) -> np.ndarray:

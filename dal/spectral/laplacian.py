@@ -51,7 +51,7 @@ def graph_basis(
     with stage("Finding the eigenvectors", passes=40):
         solve = partial(problem.solve, int(count), random_state)
         # In float64, and with twice as many arrays as a solve by conjugate gradients.
-        values, vectors = in_one_task(graph.degrees.n_rows, solve, 4 * (int(count) + 3))
+        values, vectors = in_one_task(graph.degrees.n_rows, solve, lambda: 4 * (int(count) + 3))
     spectrum = 1 / np.append(PIECE_COST * ties[:n_modes] * values.min(initial=1), values)
     by_piece = np.pad(by_piece[:, :n_modes], ((0, 1), (0, 0)))
     features = vectors.map(_features, problem.piece, by_piece, np.sqrt(spectrum)).persist()
@@ -82,9 +82,7 @@ class _Eigenproblem:
         leak = self._degrees.map(np.multiply, LEAK)
         groups, inverse = coarsen(self._graph, self._kept, leak, GROUP_NODES)
         weights = self._kept.map(np.divide, self._degrees).persist()
-        precondition = partial(
-            self._precondition, weights, groups, len(inverse), Blocks.of([inverse]).persist()
-        )
+        precondition = partial(self._precondition, weights, groups, inverse)
         pairs = least_eigenpairs(
             lambda values: self._graph.product(values, _laplacian, values, self._degrees),
             self._masses,
@@ -97,9 +95,10 @@ class _Eigenproblem:
         return pairs.values, pairs.vectors
 
     def _precondition(
-        self, weights: Blocks, groups: Blocks, n_groups: int, inverse: Blocks, residuals: Blocks
+        self, weights: Blocks, groups: Blocks, inverse: Blocks, residuals: Blocks
     ) -> Blocks:
-        coarse = residuals.map(restrict, weights, groups, n_groups).summed().map(_solved, inverse)
+        sums = residuals.map(restrict, weights, groups, inverse.n_rows).summed()
+        coarse = sums.map(_solved, inverse)
         return self._centred(residuals.map(_preconditioned, weights, groups, coarse))
 
     def _centred(self, values: Blocks) -> Blocks:

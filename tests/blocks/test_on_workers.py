@@ -56,7 +56,9 @@ def test_work_in_one_task_takes_blocks_and_leaves_blocks(client):
     result = in_one_task(5, lambda: {"pid": os.getpid(), "doubled": given.map(np.add, given)})
     assert result["pid"] != os.getpid() and result["doubled"].sizes == [2, 3]
     assert result["doubled"].gather().tolist() == [2] * 5
-    assert in_one_task(10**7, os.getpid) == in_one_task(10**5, os.getpid, 500) == os.getpid()
+    assert (
+        in_one_task(10**7, os.getpid) == in_one_task(10**5, os.getpid, lambda: 500) == os.getpid()
+    )
 
 
 def test_a_solve_gives_the_same_bits_on_threads_in_one_task_and_across_workers(

@@ -35,7 +35,7 @@ def two_level(matrix):
     groups = np.arange(N, dtype=np.int32) // 4
     members = np.eye(N // 4)[groups]
     levels = blocked(1 / matrix.diagonal()).map(Level, blocked(groups))
-    return Preconditioner(levels, np.linalg.inv(members.T @ matrix @ members))
+    return Preconditioner(levels, Blocks.of([np.linalg.inv(members.T @ matrix @ members)]))
 
 
 PRECONDITIONERS = {
