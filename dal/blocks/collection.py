@@ -15,7 +15,7 @@ from dask.utils import funcname
 
 from dal.blocks import run
 from dal.blocks.inbox import Delivery, Inbox
-from dal.blocks.placement import housemates, new_keys, seats
+from dal.blocks.placement import housemates, new_keys, seats, spare_keys
 from dal.blocks.sizes import spans
 
 
@@ -126,6 +126,15 @@ class Blocks:
         """One block: the list of all."""
         return self._combined("list", list)
 
+    def shared_out(self) -> "Blocks":
+        """For long tasks: the smallest have no home, but go to the workers that finish first."""
+        graph, keys = dict(self.graph), list(self.keys)
+        for index, key in spare_keys(self.sizes).items():
+            # Dask keeps a "producer" in its queue until some worker has room for it.
+            graph[key] = Task(key, _same, TaskRef(keys[index]), _data_producer=True)
+            keys[index] = key
+        return Blocks(graph, keys, self.sizes)
+
     def persist(self) -> "Blocks":
         """Compute the blocks and keep them where they were computed."""
         return Blocks(run.persist(self.graph, self.keys), self.keys, self.sizes)
@@ -200,6 +209,10 @@ def in_parallel(function: Callable[..., Any], items: Sequence[Any]) -> list[Any]
 
 def _picked_beside(left: Blocks, right: Blocks, rows: Blocks) -> Blocks:
     return left.picked(rows).map(np.append, right.picked(rows), 1)
+
+
+def _same(block: Any) -> Any:
+    return block
 
 
 def _concatenate(*blocks: np.ndarray) -> np.ndarray:

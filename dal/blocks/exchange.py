@@ -6,6 +6,7 @@ import numpy as np
 
 from dal.blocks.collection import Blocks, persisted
 from dal.blocks.inbox import Inbox
+from dal.blocks.sizes import spans
 
 Parcel = tuple[np.ndarray, ...]
 # An outbox of this many floats takes about as long to send as a task takes to schedule.
@@ -14,9 +15,14 @@ BULKY_FLOATS = 500_000
 
 def by_owner(rows: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
     """For each block, the places in `rows` of the rows that it holds."""
+    order, runs = _in_owners_order(rows, starts)
+    return [order[run] for run in runs]
+
+
+def _in_owners_order(rows: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, list[slice]]:
     owners = np.searchsorted(starts, rows, side="right") - 1
     order = np.argsort(owners.astype(np.min_scalar_type(len(starts))), kind="stable")
-    return np.split(order, np.cumsum(np.bincount(owners, minlength=len(starts) - 1))[:-1])
+    return order, spans(np.bincount(owners, minlength=len(starts) - 1).tolist())
 
 
 class Mail(Protocol):
@@ -48,10 +54,14 @@ class HeldMail:
         return HeldMail(self._outboxes.persist(), self._floats)
 
 
-def addressed(owners: np.ndarray, starts: np.ndarray, *arrays: np.ndarray) -> list[Parcel | None]:
-    """An outbox: each entry of `arrays` goes to the block that holds its row in `owners`."""
-    parts = by_owner(owners, starts)
-    return [tuple(a.take(part, axis=0) for a in arrays) if len(part) else None for part in parts]
+def addressed(
+    owners: np.ndarray, starts: np.ndarray, *arrays: np.ndarray, at: np.ndarray | None = None
+) -> list[Parcel | None]:
+    """An outbox: entry i of `arrays`, or entry `at[i]`, goes to the block with row `owners[i]`."""
+    order, runs = _in_owners_order(owners, starts)
+    # One large array gets huge pages, and so is much quicker to make than one for each parcel.
+    ordered = [array.take(order if at is None else at[order], axis=0) for array in arrays]
+    return [tuple(a[run] for a in ordered) if run.stop > run.start else None for run in runs]
 
 
 class Routes:

@@ -27,7 +27,9 @@ def fused(graph: Graph, keys: list[Any]) -> Graph:
         return rebuilt(graph[arg.key]) if type(arg) is TaskRef and arg.key in nested else arg
 
     def rebuilt(task: Any) -> Any:
-        return Task(task.key, task.func, *map(expand, task.args)) if _is_plain(task) else task
+        if not _is_plain(task):
+            return task
+        return Task(task.key, task.func, *map(expand, task.args), _data_producer=task.data_producer)
 
     return {key: rebuilt(task) for key, task in graph.items() if key not in nested}
 

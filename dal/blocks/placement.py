@@ -5,7 +5,6 @@ Dask moves work away from a worker that is busy or lost.
 """
 
 from collections import defaultdict
-from collections.abc import Callable
 from itertools import groupby
 from typing import Any
 from uuid import uuid4
@@ -17,6 +16,8 @@ from dal.blocks.sizes import even_sizes, spans
 
 # A task needs all its inputs in memory at once, so it takes rows from no more blocks than this.
 MERGED_BLOCKS = 5
+# Equal runs of rows can differ by this share in the time that they take to search.
+SPARE_SHARE = 0.3
 
 
 def new_keys(name: str, sizes: list[int]) -> list[Any]:
@@ -24,6 +25,13 @@ def new_keys(name: str, sizes: list[int]) -> list[Any]:
     # Unique names keep a cluster from serving an earlier result for a stored array that changed.
     unique = f"{name.strip('_')}-{uuid4().hex}"
     return [(unique, index, place) for index, place in enumerate(places(sizes))]
+
+
+def spare_keys(sizes: list[int]) -> dict[int, Any]:
+    """For the smallest blocks, keys whose places are negative: the lower, the later they run."""
+    order, (name, _, _) = np.argsort(sizes, kind="stable"), new_keys("spare", [1])[0]
+    spare = order[np.cumsum(np.sort(sizes)) <= SPARE_SHARE * sum(sizes)][::-1].tolist()
+    return {index: (name, index, -2.0 - turn) for turn, index in enumerate(spare)}
 
 
 def places(sizes: list[int]) -> list[float]:
@@ -50,8 +58,13 @@ def housemates(keys: list[Any], seats: list[str]) -> list[slice]:
     return spans([size for count in counts for size in even_sizes(count, most)])
 
 
-def homes(graph: Graph, seats: list[str]) -> Callable[[Any], list[str]]:
-    """From a key to its home, if any, as Dask's annotation `workers` takes it."""
-    ours = (key for key in graph if isinstance(key, tuple) and isinstance(key[-1], float))
-    known = {key: [worker] for key in ours if (worker := home(key[-1], seats))}
-    return defaultdict(list, known).__getitem__
+def annotations(graph: Graph, seats: list[str]) -> dict[str, Any]:
+    """For `dask.annotate`."""
+    ours = [key for key in graph if isinstance(key, tuple) and isinstance(key[-1], float)]
+    homes = {key: [worker] for key in ours if (worker := home(key[-1], seats))}
+    turns = {key: key[-1] for key in ours if key[-1] < -1}
+    return {
+        "workers": defaultdict(list, homes).__getitem__,
+        "allow_other_workers": True,
+        "priority": defaultdict(float, turns).__getitem__,
+    }

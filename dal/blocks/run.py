@@ -17,7 +17,7 @@ from threadpoolctl import ThreadpoolController
 
 from dal import progress
 from dal.blocks.fusion import Graph, fused
-from dal.blocks.placement import homes, seats
+from dal.blocks.placement import annotations, seats
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
@@ -114,7 +114,7 @@ def _finished(client: Any, graph: Graph, keys: list[Any]) -> list[Any]:
     if all(isinstance(future, Future) for future in futures):
         return futures
     graph = fused(graph, keys)
-    with dask.annotate(workers=homes(graph, seats(client)), allow_other_workers=True):
+    with dask.annotate(**annotations(graph, seats(client))):
         futures = client.get(graph, keys, sync=False)
     for done, future in enumerate(as_completed(futures), start=1):
         if future.status != "finished":

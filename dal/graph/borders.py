@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dal.blocks import Blocks, Parcel, by_owner, evenly_spaced, strips
+from dal.blocks import Blocks, Parcel, addressed, evenly_spaced, strips
 from dal.graph.distances import nearest, squared_norms
 
 # The overlap is widened until this share of some rows' true edges has both ends in one partition.
@@ -82,6 +82,5 @@ def sent_to(
     targets: np.ndarray, n_blocks: int, rows: np.ndarray, nodes: np.ndarray
 ) -> list[Parcel | None]:
     """An outbox, in which each row and its node go to all its `targets`."""
-    places = by_owner(targets.ravel(), np.arange(n_blocks + 2))[:-1]
-    travellers = (place // targets.shape[1] for place in places)
-    return [(rows[chosen], nodes[chosen]) if len(chosen) else None for chosen in travellers]
+    travellers, turn = np.nonzero(targets < n_blocks)
+    return addressed(targets[travellers, turn], np.arange(n_blocks + 1), rows, nodes, at=travellers)

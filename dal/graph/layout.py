@@ -168,10 +168,8 @@ def _assign(rows: np.ndarray, centres: np.ndarray, leaf_centres: list[np.ndarray
 
 
 def _send_home(rows: np.ndarray, nodes: np.ndarray, starts: np.ndarray) -> list[Parcel | None]:
-    first = nodes >= 0
-    if not first.all():
-        rows, nodes = rows[first], nodes[first]
-    return addressed(nodes, starts, nodes, rows)
+    first = np.flatnonzero(nodes >= 0)
+    return addressed(nodes[first], starts, nodes, rows, at=first)
 
 
 def _arrange(nodes: np.ndarray, parcels: list[Parcel]) -> np.ndarray:

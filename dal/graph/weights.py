@@ -131,7 +131,7 @@ def _mirror(
     """The edges that leave a shard, turned round."""
     rows, columns, weights = _edges(neighbours, starts[shard], weighting)
     away = np.flatnonzero((columns < starts[shard]) | (columns >= starts[shard + 1]))
-    return addressed(columns[away], starts, columns[away], rows[away], weights[away])
+    return addressed(columns[away], starts, columns, rows, weights, at=away)
 
 
 def _assemble(
