@@ -77,7 +77,7 @@ class Routes:
 
     def fetch(self, values: Blocks) -> Inbox:
         """For each block, a list of pieces that together are its wanted rows of `values`."""
-        # A shard sends about two fifths of its rows, of eight columns or more.
+        # A shard sends two fifths of its rows or more, often of eight columns.
         bulky = 3 * values.n_rows > BULKY_FLOATS * len(values)
         return Inbox(values.picked(self._rows).map(np.split, self._ends), bulky)
 

@@ -7,6 +7,8 @@ Columns are independent. Where a task can hold the whole graph, it takes a few o
 the steps, and no rows are exchanged. Otherwise all shards work on one group after another.
 """
 
+from itertools import pairwise
+
 import numba
 import numpy as np
 
@@ -34,7 +36,7 @@ def smooth_by_columns(graph: Graph, features: Blocks, n_columns: int, post: Post
     outboxes = tasks.map(_smooth_alone, given, graph.whole(), features.sizes, measured)
     done = post(outboxes, floats).persist()
     squares = done.to(len(features)).field(0).total()
-    return features.each([_unit(squares)] * len(features)).map(_joined, done.inbox())
+    return features.each([_unit(squares)] * len(features)).map(_side_by_side, done.inbox())
 
 
 def smooth_by_shards(graph: Graph, features: Blocks, n_columns: int, post: Post) -> Blocks:
@@ -48,9 +50,9 @@ def smooth_by_shards(graph: Graph, features: Blocks, n_columns: int, post: Post)
     for group in range(len(groups)):
         smoothed = smooth(graph, given.to(group).field(0)).persist()
         squares += smoothed.map(squared_norms).take(measured)
-        done = post(smoothed.resized(features.sizes).map(_by_group, [slice(None)]), floats)
-        parts.append(done.to(0))
-        del smoothed  # or the next group would need room beside it
+        outboxes = smoothed.map(_by_block, smoothed.each(smoothed.starts[:-1]), features.starts)
+        parts.append(post(outboxes, floats).inbox())
+        del smoothed, outboxes  # or the next group would need room beside it
     return features.each([_unit(squares)] * len(features)).map(_side_by_side, *parts)
 
 
@@ -85,14 +87,15 @@ def _unit(squares: np.ndarray) -> float:
     return float(np.median(squares[squares > 0])) ** -0.5 if squares.any() else 1.0
 
 
-def _joined(factor: float, parcels: list[Parcel]) -> np.ndarray:
-    return _side_by_side(factor, *parcels)
-
-
-def _side_by_side(factor: float, *parcels: Parcel) -> np.ndarray:
-    joined = np.hstack([columns for (columns,) in parcels])
+def _side_by_side(factor: float, *inboxes: list[Parcel]) -> np.ndarray:
+    joined = np.hstack([columns for inbox in inboxes for (columns,) in inbox])
     joined *= factor
     return joined
+
+
+def _by_block(shard: np.ndarray, first: int, starts: np.ndarray) -> list[Parcel | None]:
+    """A block lies within one shard."""
+    return [(shard[a:b],) if 0 <= a < len(shard) else None for a, b in pairwise(starts - first)]
 
 
 def _by_group(rows: np.ndarray, groups: list[slice]) -> list[Parcel]:

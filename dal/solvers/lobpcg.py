@@ -6,17 +6,24 @@ preconditioned residual W = T (AX - MXθ).
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from dal.blocks import Blocks
+from dal.blocks import Blocks, strips
 from dal.errors import ConvergenceError
 
 Operator = Callable[[Blocks], Blocks]
-# A block of S = [X, P, W], of AS, and of the sums: S′MS, S′AS, and a third that begins with r′Tr.
-_State = tuple[np.ndarray, np.ndarray, np.ndarray]
 # Directions that are independent by less than this are mostly rounding.
 LEAST_INDEPENDENCE = 1e-10
+
+
+class _State(NamedTuple):
+    """A block's rows. The parts are joined only a strip at a time, which stays in the cache."""
+
+    span: list[np.ndarray]  # S = [X, P, W], in parts
+    image: list[np.ndarray]  # AS
+    sums: np.ndarray  # S′MS, S′AS, and a third that begins with r′Tr
 
 
 @dataclass(frozen=True)
@@ -92,23 +99,44 @@ def _whitening(gram: np.ndarray) -> np.ndarray:
 
 
 def _started(span: np.ndarray, image: np.ndarray, masses: np.ndarray) -> _State:
-    weighted = span * np.sqrt(masses)[:, None]
-    sums = np.zeros((3, span.shape[1], span.shape[1]))
-    sums[0], sums[1] = weighted.T @ weighted, span.T @ image
-    return span, image, sums
+    return _measured([span], [image], masses)
 
 
-def _moved(state: _State, mix: np.ndarray, masses: np.ndarray, values: np.ndarray) -> _State:
+def _measured(span: list[np.ndarray], image: list[np.ndarray], masses: np.ndarray) -> _State:
+    width, roots = sum(part.shape[1] for part in span), np.sqrt(masses)[:, None]
+    sums = np.zeros((3, width, width))
+    for strip in strips(len(masses), 8 * width):
+        rows = _joined(span, strip)
+        sums[1] += rows.T @ _joined(image, strip)
+        rows *= roots[strip]
+        sums[0] += rows.T @ rows
+    return _State(span, image, sums)
+
+
+def _moved(
+    state: _State, mix: np.ndarray, masses: np.ndarray, values: np.ndarray
+) -> list[np.ndarray]:
     """[X, P], its image, and the residual."""
-    span, image, width = state[0] @ mix, state[1] @ mix, len(values)
-    return span, image, image[:, :width] - span[:, :width] * np.outer(masses, values)
+    width = len(values)
+    span, image, residual = (np.empty((len(masses), n)) for n in (*[mix.shape[1]] * 2, width))
+    for strip in strips(len(masses), 8 * len(mix)):
+        np.matmul(_joined(state.span, strip), mix, out=span[strip])
+        np.matmul(_joined(state.image, strip), mix, out=image[strip])
+        residual[strip] = image[strip, :width] - span[strip, :width] * masses[strip, None] * values
+    return [span, image, residual]
 
 
-def _extended(moved: _State, search: np.ndarray, image: np.ndarray, masses: np.ndarray) -> _State:
-    state = _started(np.hstack([moved[0], search]), np.hstack([moved[1], image]), masses)
-    state[2][2, 0, : search.shape[1]] = np.einsum("ij,ij->j", moved[2], search)
+def _extended(
+    moved: list[np.ndarray], search: np.ndarray, image: np.ndarray, masses: np.ndarray
+) -> _State:
+    state = _measured([moved[0], search], [moved[1], image], masses)
+    state.sums[2, 0, : search.shape[1]] = np.einsum("ij,ij->j", moved[2], search)
     return state
 
 
+def _joined(parts: list[np.ndarray], strip: slice) -> np.ndarray:
+    return np.hstack([part[strip] for part in parts])
+
+
 def _first_columns(state: _State, count: int) -> np.ndarray:
-    return state[0][:, :count].copy()
+    return state.span[0][:, :count].copy()

@@ -3,7 +3,7 @@ import os
 import dask
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, Event, LocalCluster, get_worker
 
 from dal.blocks import Blocks, HeldMail, in_one_task
 from dal.blocks.fusion import fused
@@ -42,6 +42,19 @@ def test_the_same_rows_have_the_same_home_however_they_are_cut(client):
         assert [list(held) for held in holders(client, blocks)] == expected
 
 
+def test_spare_blocks_go_to_the_worker_that_is_free(client):
+    def work(index):
+        # The first worker's own blocks wait until a spare one of its own has been done.
+        if index == 0:
+            Event("spare").set()
+        return index not in (2, 3) or Event("spare").wait(timeout=30), get_worker().address
+
+    sizes = [1, 1, 9, 9, 9, 9, 1, 1]
+    done, workers = zip(*Blocks.load(work, range(8), sizes).shared_out().compute(), strict=True)
+    first, second = sorted(client.nthreads())
+    assert all(done) and workers[2:6] == (first, first, second, second) and workers[0] == second
+
+
 def test_bulky_mail_crosses_as_bundles_and_arrives_as_other_mail_does(client):
     outboxes = Blocks.of([[(s, r) if s != r else None for r in range(4)] for s in range(4)])
     expected = [[(s, r) for s in range(4) if s != r] for r in range(4)]
@@ -56,9 +69,8 @@ def test_work_in_one_task_takes_blocks_and_leaves_blocks(client):
     result = in_one_task(5, lambda: {"pid": os.getpid(), "doubled": given.map(np.add, given)})
     assert result["pid"] != os.getpid() and result["doubled"].sizes == [2, 3]
     assert result["doubled"].gather().tolist() == [2] * 5
-    assert (
-        in_one_task(10**7, os.getpid) == in_one_task(10**5, os.getpid, lambda: 500) == os.getpid()
-    )
+    assert in_one_task(10**7, os.getpid) == os.getpid()
+    assert in_one_task(10**5, os.getpid, width=lambda: 500) == os.getpid()
 
 
 def test_a_solve_gives_the_same_bits_on_threads_in_one_task_and_across_workers(

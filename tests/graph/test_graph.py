@@ -171,6 +171,15 @@ def test_distances_through_cells_are_nearly_all_exact_and_never_short(rank):
     assert (found > truth - 1e-4).all() and np.mean(found < truth + 1e-4) > 0.98
 
 
+def test_cells_name_the_points_that_they_measure_and_all_probes_are_exact():
+    rows, points = np.split(np.random.default_rng(0).normal(size=(4400, 6)).astype("f"), [200])
+    squares, cells = cdist(rows, points, "sqeuclidean"), Cells(points, 40)
+    for probes in (1, 99):
+        index, found = cells.nearest(rows, 150, probes)
+        assert np.allclose(found, np.take_along_axis(squares, index, 1), atol=1e-4)
+    assert np.allclose(found, np.sort(squares)[:, :150], atol=1e-4)
+
+
 @pytest.mark.parametrize("stored", [False, True], ids=["held", "stored"])
 def test_smoothing_by_columns_and_by_shards_agree(small_blocks, monkeypatch, tmp_path, stored):
     monkeypatch.setattr("dal.graph.smoothing.TASK_FLOATS", 1)

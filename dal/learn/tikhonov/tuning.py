@@ -1,11 +1,12 @@
 """Chooses the ridge, and the width of the default kernel, by leave-one-out."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from dal.blocks import Blocks, evenly_spaced, in_parallel
+from dal.blocks import Blocks, evenly_spaced, in_parallel, in_this_process
 from dal.kernels import Kernel
 from dal.learn.tikhonov.losses import HINGE, Loss, Targets
 from dal.learn.tikhonov.margins import Dual, left_out_scores, solve_dual
@@ -32,7 +33,8 @@ def best_width(kernel: Kernel, rows: np.ndarray, targets: Targets) -> Kernel:
     if targets[some].telling().sum() < 10:
         return kernel
     kernels = [replace(kernel, gamma=width * kernel.gamma) for width in WIDTHS]
-    errors = in_parallel(partial(_least_error, rows[some], targets[some]), kernels)
+    with in_this_process():
+        errors = in_parallel(partial(_least_error, rows[some], targets[some]), kernels)
     return kernels[int(np.argmin(errors))]
 
 
@@ -65,7 +67,9 @@ def best_margin_ridge(loss: Loss, kernel: Kernel, rows: np.ndarray, targets: Tar
     hidden = unit / 10
     if kernel.name != "rbf":
         hidden = min(hidden, best_square_ridge(Spectrum.of_kernel(matrix, bias=True), targets)[0])
-    return _walk(loss, matrix, targets.only(commonest), ridges, hidden)
+    # A trial of the hinge takes less time than a cluster needs to schedule it.
+    with in_this_process() if loss == HINGE else nullcontext():
+        return _walk(loss, matrix, targets.only(commonest), ridges, hidden)
 
 
 def _walk(
