@@ -127,7 +127,10 @@ class Blocks:
         return self._combined("list", list)
 
     def shared_out(self) -> "Blocks":
-        """For long tasks: the smallest have no home, but go to the workers that finish first."""
+        """For long tasks: the smallest have no home, but go to the workers that finish first.
+
+        All inputs should be ready, or those tasks may be handed out before the others are.
+        """
         graph, keys = dict(self.graph), list(self.keys)
         for index, key in spare_keys(self.sizes).items():
             # Dask keeps a "producer" in its queue until some worker has room for it.

@@ -31,6 +31,9 @@ class Mail(Protocol):
     def inbox(self) -> Inbox | Blocks:
         """An argument of `Blocks.map`: each receiver's parcels, in the order of their senders."""
 
+    def delivered(self, receivers: Blocks) -> Blocks:
+        """Like `inbox`, but a task that reads it waits for no sender, and needs only its share."""
+
     def to(self, receiver: int) -> Blocks:
         """One receiver's parcel from every sender, in the senders' blocks."""
 
@@ -46,6 +49,9 @@ class HeldMail:
 
     def inbox(self) -> Inbox:
         return Inbox(self._outboxes, bulky=self._floats > BULKY_FLOATS * len(self._outboxes))
+
+    def delivered(self, receivers: Blocks) -> Blocks:
+        return receivers.each([None] * len(receivers)).map(_received, self.inbox()).persist()
 
     def to(self, receiver: int) -> Blocks:
         return self._outboxes.field(receiver)
@@ -80,6 +86,10 @@ class Routes:
         # A shard sends two fifths of its rows or more, often of eight columns.
         bulky = 3 * values.n_rows > BULKY_FLOATS * len(values)
         return Inbox(values.picked(self._rows).map(np.split, self._ends), bulky)
+
+
+def _received(_: None, parcels: list[Parcel]) -> list[Parcel]:
+    return parcels
 
 
 def _requests(rows: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:

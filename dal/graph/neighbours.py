@@ -39,7 +39,7 @@ def find_neighbours(
 ) -> Blocks:
     own, numbers = node_numbers(features.sizes), features.each(range(len(features)))
     travellers = features.map(_send_rows, own, numbers, centres, width)
-    visitors = post(travellers, features.n_rows * centres.shape[1]).inbox()
+    visitors = post(travellers, features.n_rows * centres.shape[1]).delivered(features)
     found = features.map(_descend, own, visitors, features.starts, k).shared_out()
     return own.map(merge_lists, post(found, features.n_rows * 5 * k).inbox(), k)
 

@@ -26,6 +26,9 @@ class StoredMail:
         places = list(self._places.swapaxes(0, 1))
         return Blocks.load(self._read, places, [1] * len(places))
 
+    def delivered(self, receivers: Blocks) -> Blocks:
+        return self.inbox()
+
     def to(self, receiver: int) -> Blocks:
         return Blocks.load(self._read, list(self._places[:, [receiver]]), self._sizes).field(0)
 

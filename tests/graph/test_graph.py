@@ -111,7 +111,11 @@ def test_partitioned_search_finds_nearly_all_true_neighbours(monkeypatch):
 
 
 @pytest.mark.parametrize("crowded", [False, True], ids=["spread out", "in one place"])
-def test_an_extended_graph_finds_the_neighbours_of_old_and_new_rows(monkeypatch, crowded):
+@pytest.mark.parametrize("guests", [1, 400], ids=["by cells", "exactly"])
+def test_an_extended_graph_finds_the_neighbours_of_old_and_new_rows(monkeypatch, crowded, guests):
+    monkeypatch.setattr("dal.graph.growth.MANY_GUESTS", guests)
+    monkeypatch.setattr("dal.graph.growth.CELLS", 32)
+    monkeypatch.setattr("dal.graph.cells.EXACT_POINTS", 100)
     monkeypatch.setattr("dal.graph.layout.SMALLEST_BLOCK", 100)
     monkeypatch.setattr("dal.graph.layout.FEWEST_BLOCKS", 20)
     rng = np.random.default_rng(0)
