@@ -1,6 +1,7 @@
 """Starts a local cluster or joins the user's, and checks its workers before any work starts."""
 
 import asyncio
+import gc
 import json
 import logging
 import os
@@ -120,6 +121,8 @@ def _local_client(workers: int, memory_limit: str | int | None) -> Iterator[None
             client = stack.enter_context(Client(stack.enter_context(cluster)))
         with client.as_current():
             yield
+        # Or each would collect its libraries' objects on the way out.
+        _ask_workers(client, gc.freeze)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Looks for slow corners: every method, command and interface, on odd shapes.
 
-    python -m scripts.bench.corners PART [SHAPE ...] [--only NAME ...] [--cluster]
+    python -m scripts.bench.corners PART [SHAPE ...] [--only NAME ...] [--cluster] [--runs N]
 
 All runs are in one warm process, so start-up is left out. Run nothing else meanwhile.
 """
@@ -165,13 +165,17 @@ def main() -> None:
     parser.add_argument("shapes", nargs="*", metavar="SHAPE", help=", ".join(SHAPES))
     parser.add_argument("--only", nargs="+", metavar="NAME", help="time only these")
     parser.add_argument("--cluster", action="store_true", help="also on two running workers")
+    parser.add_argument("--runs", type=int, default=1, metavar="N", help="give the median of N")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
 
-    def columns(suffix: str) -> dict[str, dict[str, float]]:
+    def columns(suffix: str) -> dict[str, pd.Series]:
         run = partial(timed, parts[options.part], only=options.only)
         run("1k"), dal.predict(*shape(60_000))  # to load the code
-        return {name + suffix: run(name) for name in options.shapes or SHAPES}
+        return {
+            name + suffix: pd.DataFrame(run(name) for _ in range(options.runs)).median()
+            for name in options.shapes or SHAPES
+        }
 
     found = columns("")
     if options.cluster:
