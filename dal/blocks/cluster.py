@@ -1,6 +1,7 @@
 """Starts a local cluster or joins the user's, and checks its workers before any work starts."""
 
 import asyncio
+import atexit
 import gc
 import json
 import logging
@@ -119,10 +120,10 @@ def _local_client(workers: int, memory_limit: str | int | None) -> Iterator[None
                 silence_logs=logging.CRITICAL,
             )
             client = stack.enter_context(Client(stack.enter_context(cluster)))
+            # Or each would spend half a second on its libraries' objects when it is stopped.
+            _ask_workers(client, atexit.register, gc.freeze)
         with client.as_current():
             yield
-        # Or each would collect its libraries' objects on the way out.
-        _ask_workers(client, gc.freeze)
 
 
 @contextmanager

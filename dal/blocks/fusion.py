@@ -20,7 +20,7 @@ def fused(graph: Graph, keys: list[Any]) -> Graph:
         key
         for task in graph.values()
         for key in _used_once_directly(task)
-        if uses[key] == 1 and type(graph[key]) in (Task, DataNode)
+        if uses[key] == 1 and _may_be_nested(graph[key])
     }
 
     def expand(arg: Any) -> Any:
@@ -32,6 +32,11 @@ def fused(graph: Graph, keys: list[Any]) -> Graph:
         return Task(task.key, task.func, *map(expand, task.args), _data_producer=task.data_producer)
 
     return {key: rebuilt(task) for key, task in graph.items() if key not in nested}
+
+
+def _may_be_nested(task: Any) -> bool:
+    """A task that is to wait in the scheduler's queue must stay one of its own."""
+    return type(task) is DataNode or (type(task) is Task and not task.data_producer)
 
 
 def _is_plain(task: Any) -> bool:

@@ -53,7 +53,9 @@ def one_blas_thread() -> Iterator[None]:
 @contextmanager
 def in_this_process(threads: bool = True) -> Iterator[None]:
     """Keep the work inside off the cluster, such as reading a file that only this host has."""
-    token = _local_scheduler.set(dask.threaded.get if threads else dask.local.get_sync)
+    # Inside a task, the work stays on that task's thread.
+    threaded = _local_scheduler.get() or dask.threaded.get
+    token = _local_scheduler.set(threaded if threads else dask.local.get_sync)
     try:
         yield
     finally:

@@ -41,14 +41,22 @@ def spans(sizes: list[int]) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(accumulate(sizes, initial=0))]
 
 
+def even_spans(count: int, most: int) -> list[slice]:
+    return spans(even_sizes(count, most))
+
+
 def strips(rows: int, columns: int) -> list[slice]:
     """Runs of rows whose float32 temporaries of this width are small."""
-    return spans(even_sizes(rows, max(256, STRIP_BYTES // (4 * max(1, columns)))))
+    return even_spans(rows, max(256, STRIP_BYTES // (4 * max(1, columns))))
+
+
+def per_wave(floats_each: int) -> int:
+    """How many columns or blocks one pass can hold."""
+    return max(1, WAVE_BYTES // (4 * max(1, floats_each)))
 
 
 def waves(count: int, floats_each: int) -> list[slice]:
-    """Groups of columns or blocks, each small enough for one pass."""
-    return spans(even_sizes(count, max(1, WAVE_BYTES // (4 * max(1, floats_each)))))
+    return even_spans(count, per_wave(floats_each))
 
 
 def evenly_spaced(count: int, most: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dal.blocks import even_sizes, spans
+from dal.blocks import even_spans
 from dal.errors import DalError, look_up
 from dal.features.encoder_files import TOKENIZER, EncoderFiles
 from dal.features.projection import unit_rows
@@ -64,7 +64,7 @@ class OnnxModel:
         # Texts of one length need no padding, which would cost time and change the rounding.
         for length in np.unique(lengths[lengths > 0]):
             same = np.flatnonzero(lengths == length)
-            for span in spans(even_sizes(len(same), max(1, self._batch_tokens // length))):
+            for span in even_spans(len(same), max(1, self._batch_tokens // length)):
                 batch = np.array([tokens[row] for row in same[span]], np.int64)
                 vectors[same[span]] = self._run(batch)
         return unit_rows(vectors)

@@ -10,7 +10,7 @@ from zipfile import ZipFile
 import numpy as np
 import pyarrow as pa
 
-from dal.blocks import Blocks, block_rows, even_sizes, spans
+from dal.blocks import Blocks, block_rows, even_sizes, even_spans
 from dal.errors import DalError, listed
 from dal.formats.cells import plain
 from dal.formats.columns import Wanted, find_column
@@ -124,7 +124,7 @@ def _from_checked_npy(path: Path) -> Pool:
 
 def from_slices(read: Callable[[slice], Any], shape: Shape, rows: Sequence[slice] = ()) -> Pool:
     """A block is `read(span)`, for each span of `rows`; by default they are even."""
-    rows = rows or spans(even_sizes(shape[0], block_rows(shape[1])))
+    rows = rows or even_spans(shape[0], block_rows(shape[1]))
     return Pool(Blocks.load(read, rows, [r.stop - r.start for r in rows]).map(_plain), shape[1])
 
 

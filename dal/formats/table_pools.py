@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dal.blocks import even_sizes, in_this_process, spans
+from dal.blocks import even_spans, in_this_process
 from dal.errors import DalError, listed
 from dal.formats.cells import from_series
 from dal.formats.columns import Wanted, with_id_column
@@ -79,7 +79,7 @@ def from_frame(frame: pd.DataFrame, wanted: Wanted, scratch: Path) -> Pool:
     chosen = choose_columns(_head(frame), wanted, "the pool")
     table = _batch(frame[chosen.used])
     features = Features.typed("the pool", chosen, wanted, [table.schema])
-    parts = spans(even_sizes(len(table), _batch_rows(features, table)))
+    parts = even_spans(len(table), _batch_rows(features, table))
     return spilled((table[rows] for rows in parts), chosen, features, scratch)
 
 

@@ -30,7 +30,7 @@ class Cells:
     def nearest(
         self, rows: np.ndarray, k: int, probes: int = PROBES
     ) -> tuple[np.ndarray, np.ndarray]:
-        """As the function of that name. Beyond EXACT_POINTS it may miss some."""
+        """Beyond EXACT_POINTS it may miss some, and repeat one if the cells hold too few."""
         if not len(self._centres):
             return nearest(rows, self._points, k)
         index, squares = nearest(rows, self._points, k, partial(self._plan, probes))
@@ -43,4 +43,6 @@ class Cells:
     def _plan(self, probes: int, rows: np.ndarray) -> Iterator[tuple[np.ndarray, slice]]:
         probed = nearest(rows, self._centres, probes)[0]
         visits = by_owner(probed.ravel(), np.arange(len(self._runs) + 1))
-        return zip((places // probed.shape[1] for places in visits), self._runs, strict=True)
+        for places, run in zip(visits, self._runs, strict=True):
+            if len(places):
+                yield places // probed.shape[1], run

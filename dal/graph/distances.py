@@ -6,7 +6,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from dal.blocks import even_sizes, spans, strips
+from dal.blocks import even_spans, strips
 
 # A float32 product gives a squared distance to a few 1e-7 of the squared norms. Distances that
 # are smaller than this share of the norms would be off by more than a part in a thousand.
@@ -90,7 +90,7 @@ def _search(
 def _compare(
     rows: np.ndarray, points: np.ndarray, first: int, index: np.ndarray, bounds: np.ndarray
 ) -> None:
-    halves, tiles = squared_norms(points) / 2, spans(even_sizes(len(points), TILE_POINTS))
+    halves, tiles = squared_norms(points) / 2, even_spans(len(points), TILE_POINTS)
     for strip in strips(len(rows), tiles[0].stop // 2):
         own, best = rows[strip].astype(points.dtype, copy=False), (index[strip], bounds[strip])
         for tile in tiles:

@@ -40,7 +40,7 @@ def find_neighbours(
     own, numbers = node_numbers(features.sizes), features.each(range(len(features)))
     travellers = features.map(_send_rows, own, numbers, centres, width)
     visitors = post(travellers, features.n_rows * centres.shape[1]).delivered(features)
-    found = features.map(_descend, own, visitors, features.starts, k).shared_out()
+    found = features.map(_descend, numbers, visitors, features.starts, k).shared_out()
     return own.map(merge_lists, post(found, features.n_rows * 5 * k).inbox(), k)
 
 
@@ -56,9 +56,10 @@ def _send_rows(
 
 
 def _descend(
-    rows: np.ndarray, nodes: np.ndarray, visitors: list[Parcel], starts: np.ndarray, k: int
+    rows: np.ndarray, block: int, visitors: list[Parcel], starts: np.ndarray, k: int
 ) -> list[Parcel | None]:
     """Search one partition, and address each row's list to the row's own block."""
+    nodes = np.arange(starts[block], starts[block + 1], dtype=np.int32)
     rows, nodes = map(np.concatenate, zip((rows, nodes), *visitors, strict=True))
     index, distance = _nn_descent(rows, k + 1)
     index = np.where(index < 0, -1, nodes[index]).astype(np.int32)

@@ -122,7 +122,9 @@ def _multiply(
     for row in range(len(indptr) - 1):
         edges, factors = (np.intp(indptr[row]), np.intp(indptr[row + 1])), (one, zero, zero)
         if leak is not None and free is not None:
-            factors = (-one, one, np.float32(leak[row])) if free[row] else (zero, zero, zero)
+            factors = -one, one, np.float32(leak[row])
+            if not free[row]:
+                edges, factors = (np.intp(0), np.intp(0)), (zero, zero, zero)
         for column in range(0, width, LANES):
             places = (*edges, len(indices) - 1, row * width + column, column, width)
             if width - column > 8:

@@ -12,7 +12,7 @@ from itertools import pairwise
 import numba
 import numpy as np
 
-from dal.blocks import Blocks, Parcel, evenly_spaced, spans, waves
+from dal.blocks import Blocks, Parcel, evenly_spaced, per_wave, spans
 from dal.graph.distances import squared_norms
 from dal.graph.products import LANES
 from dal.graph.shelf import Post
@@ -41,10 +41,8 @@ def smooth_by_columns(graph: Graph, features: Blocks, n_columns: int, post: Post
 
 def smooth_by_shards(graph: Graph, features: Blocks, n_columns: int, post: Post) -> Blocks:
     """The same, for a graph of any size. The features are read once, however many the groups."""
-    width, floats = waves(n_columns, features.n_rows)[0].stop, features.n_rows * n_columns
-    groups = _groups(
-        n_columns, width if width == n_columns else width // LANES * LANES or LANES // 2
-    )
+    most, floats = per_wave(features.n_rows), features.n_rows * n_columns
+    groups = _groups(n_columns, most if most >= n_columns else most // LANES * LANES or LANES // 2)
     given, measured = post(features.map(_by_group, groups), floats), _measured(features)
     squares, parts = np.zeros(len(measured), np.float32), []
     for group in range(len(groups)):

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from dal.blocks import Blocks, even_sizes, spans, strips
+from dal.blocks import Blocks, even_spans, strips
 from dal.kernels.functions import Kernel
 
 TILE_POINTS = 1024
@@ -33,6 +33,6 @@ def _add_product(
     total = np.zeros(shape, values.dtype) if earlier is None else earlier.copy()
     for strip in strips(len(rows), TILE_POINTS):
         own = rows[strip].astype(values.dtype, copy=False)
-        for tile in spans(even_sizes(len(points), TILE_POINTS)):
+        for tile in even_spans(len(points), TILE_POINTS):
             total[strip] += kernel(own, points[tile]) @ values[tile]
     return total

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from dal.blocks import Blocks, even_sizes, spans, strips, waves
+from dal.blocks import Blocks, even_spans, per_wave, strips
 
 # Wider scores fall out of the cache between the neighbours that read them.
 WIDEST_GROUP = 128
@@ -108,8 +108,7 @@ def class_sums(rows: np.ndarray, classes: np.ndarray, n_classes: int) -> np.ndar
 
 def class_groups(n_nodes: int, n_classes: int) -> list[slice]:
     """As many classes at a time as fit in memory. A solve holds about four arrays of scores."""
-    fitting = waves(n_classes, 2 * n_nodes)[0].stop
-    return spans(even_sizes(n_classes, min(fitting, WIDEST_GROUP)))
+    return even_spans(n_classes, min(per_wave(2 * n_nodes), WIDEST_GROUP))
 
 
 def guess_in_groups(scores: Scores, n_nodes: int, n_classes: int) -> Guesses:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dal.blocks import even_sizes, spans
+from dal.blocks import even_spans
 from dal.pipeline import Pipeline
 from dal.pipeline.fit import Fit
 from dal.progress import stage
@@ -92,7 +92,7 @@ def _sizes(fit: Fit, bands: Bands | None, excluded: np.ndarray) -> Counter[Any]:
         return (bands.of(guesses) if bands else guesses).value_counts().to_dict()
 
     sizes: Counter[Any] = Counter()
-    for span in spans(even_sizes(len(fit.space.layout.node_of_row), ROWS_AT_ONCE)):
+    for span in even_spans(len(fit.space.layout.node_of_row), ROWS_AT_ONCE):
         sizes.update(counted(span))
     sizes.subtract(counted(excluded))
     return sizes

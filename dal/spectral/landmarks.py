@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dal.blocks import Blocks, even_sizes, evenly_spaced, spans
+from dal.blocks import Blocks, even_spans, evenly_spaced
 from dal.errors import DalError
 from dal.graph import Scaling
 from dal.kernels import FeatureMap, choose_kernel, nystroem
@@ -34,7 +34,7 @@ class KernelChoice:
             raise DalError(f"{count:,} landmarks are past the limit of {MOST_LANDMARKS:,}")
         wanted = max(LEAST_SAMPLE, SAMPLE_PER_LANDMARK * count)
         sample = rows.take(evenly_spaced(rows.n_rows, wanted))
-        blocks = Blocks.of([sample[span] for span in spans(even_sizes(len(sample), EXACT_ROWS))])
+        blocks = Blocks.of([sample[span] for span in even_spans(len(sample), EXACT_ROWS)])
         kernel = choose_kernel(blocks, scaling, self.kernel, self.gamma, self.degree, self.coef0)
         with np.errstate(over="ignore"):
             if not kernel.diagonal(sample).max() < LARGEST_VALUE:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.linalg import eigh
 
-from dal.blocks import Blocks, even_sizes, spans
+from dal.blocks import Blocks, even_spans
 
 RUN_ROWS = 4096
 # Variances below this share of the features' squared length are rounding.
@@ -60,7 +60,7 @@ def gram_of(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def runs(n_rows: int) -> list[slice]:
-    return spans(even_sizes(n_rows, RUN_ROWS))
+    return even_spans(n_rows, RUN_ROWS)
 
 
 def moment_sums(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from dal.blocks import Blocks, block_rows, even_sizes, spans
+from dal.blocks import Blocks, block_rows, even_spans, spans
 from dal.errors import DalError, listed
 from dal.formats import Pool
 from dal.formats.invalid import only_rows
@@ -85,7 +85,7 @@ class Overlap:
         if self.pool.kind == "text":
             return self._texts_differ(places, positions)
         stored, differ = self.segments.rows(), np.empty(len(places), bool)
-        for span in spans(even_sizes(len(places), block_rows(self.segments.n_columns))):
+        for span in even_spans(len(places), block_rows(self.segments.n_columns)):
             order = span.start + np.argsort(places[span])
             given = self.as_stored(rows_at(self.pool, places[order])).gather()
             close = np.isclose(given, stored.take(positions[order]), TOLERANCE, TOLERANCE)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dal.blocks import even_sizes, spans
+from dal.blocks import even_spans
 from dal.errors import DalError
 from dal.formats.paths import PathLike
 from dal.formats.workbooks import check_fits
@@ -38,7 +38,7 @@ def write_predictions(
     novel: dict[int, int] = {}
 
     def parts() -> Iterator[pd.DataFrame]:
-        for span in spans(even_sizes(now.n_rows, ROWS_AT_ONCE)):
+        for span in even_spans(now.n_rows, ROWS_AT_ONCE):
             table = predictor.table(span)
             novel[span.start] = int(table["novel"].sum())
             yield table

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dal.blocks import even_sizes, spans, uniform
+from dal.blocks import even_spans, uniform
 
 ROWS_AT_ONCE = 1 << 18
 
@@ -15,7 +15,7 @@ def at_random(
     """Up to `count` positions, rising."""
     allowed, drawn = np.ones(n_rows, bool), np.zeros(0, np.int64)
     allowed[np.asarray(without, np.int64)] = False
-    for span in spans(even_sizes(n_rows, ROWS_AT_ONCE)) if count else ():
+    for span in even_spans(n_rows, ROWS_AT_ONCE) if count else ():
         rows = np.r_[drawn, span.start + np.flatnonzero(allowed[span])]
         drawn = some_of(rows, count, seed, purpose)
     return drawn

@@ -13,10 +13,9 @@ import numpy as np
 from dal.blocks import (
     Blocks,
     block_rows,
-    even_sizes,
+    even_spans,
     evenly_spaced,
     one_blas_thread,
-    spans,
     uniform,
 )
 from dal.design.convex import WEIGHT_PER_PICK
@@ -34,7 +33,7 @@ CONVEX_BAR, TED_BAR, VARIANCE_BAR = 20, 5, 1.01
 
 
 def in_blocks(rows: np.ndarray) -> Blocks:
-    return Blocks.of([rows[span] for span in spans(even_sizes(len(rows), block_rows(RANK)))])
+    return Blocks.of([rows[span] for span in even_spans(len(rows), block_rows(RANK))])
 
 
 def features_of(pool: np.ndarray) -> np.ndarray:
@@ -50,7 +49,7 @@ def slides_update(
     """β ← β √(s / γ), from equal weights that add up to the optimum's: the gap, and the passes."""
     root, start, passes = np.linalg.cholesky(gram), time.perf_counter(), 0
     beta, scores = np.full(len(features), total / len(features), np.float32), features[:, 0].copy()
-    chunks = spans(even_sizes(len(features), 4096))
+    chunks = even_spans(len(features), 4096)
     while True:
         system = np.eye(len(gram))
         for chunk in chunks:

@@ -50,7 +50,8 @@ def test_spare_blocks_go_to_the_worker_that_is_free(client):
         return index not in (2, 3) or Event("spare").wait(timeout=30), get_worker().address
 
     sizes = [1, 1, 9, 9, 9, 9, 1, 1]
-    done, workers = zip(*Blocks.load(work, range(8), sizes).shared_out().compute(), strict=True)
+    results = Blocks.load(work, range(8), sizes).shared_out().map(tuple).compute()
+    done, workers = zip(*results, strict=True)
     first, second = sorted(client.nthreads())
     assert all(done) and workers[2:6] == (first, first, second, second) and workers[0] == second
 
@@ -62,6 +63,7 @@ def test_bulky_mail_crosses_as_bundles_and_arrives_as_other_mail_does(client):
         got = outboxes.map(lambda _, parcels: parcels, HeldMail(outboxes, floats).inbox())
         assert sum(key[0].startswith("bundle") for key in fused(got.graph, got.keys)) == bundles
         assert got.compute() == expected
+        assert HeldMail(outboxes, floats).delivered(outboxes).compute() == expected
 
 
 def test_work_in_one_task_takes_blocks_and_leaves_blocks(client):

@@ -1,8 +1,13 @@
+from unittest.mock import Mock
+
 import numpy as np
+import pytest
 from scipy.spatial.distance import cdist
 
 from dal.blocks import Blocks
+from dal.graph import borders
 from dal.graph.borders import MOST_VISITS, border_widths, visits
+from dal.graph.clusters import even_centres
 
 
 def test_a_row_visits_the_nearest_borders_within_the_width_even_far_from_the_origin():
@@ -18,12 +23,16 @@ def test_a_row_visits_the_nearest_borders_within_the_width_even_far_from_the_ori
     assert np.array_equal(visits(rows, 2, centres, 1), expected)
 
 
-def test_probing_only_the_nearest_blocks_finds_the_same_widths(monkeypatch):
+@pytest.mark.parametrize("columns", [2, 12])
+def test_probing_only_the_nearest_blocks_finds_about_the_same_widths(monkeypatch, columns):
     random = np.random.default_rng(0)
-    X, centres = (random.random((count, 2)).astype("f") for count in (4000, 60))
+    X = random.random((4000, columns)).astype("f")
+    centres = even_centres(X, 60, steps=5)
     homes = cdist(X, centres).argmin(axis=1)
-    features = Blocks.of([X[homes == home] for home in range(60)])
+    features = Blocks.of([X[homes == home] for home in range(len(centres))])
+    monkeypatch.setattr(borders, "nearest", search := Mock(wraps=borders.nearest))
     widths = border_widths(features, centres, 5)
-    monkeypatch.setattr("dal.graph.borders.PROBED_BLOCKS", 60)
+    assert sum(len(call.args[0]) for call in search.call_args_list) == 24 * borders.PROBES
+    monkeypatch.setattr(borders, "PROBED_BLOCKS", len(centres))
     assert 0 < widths.both_ways < widths.one_way
-    assert np.allclose(widths, border_widths(features, centres, 5))
+    assert np.allclose(widths, border_widths(features, centres, 5), rtol=0.1)

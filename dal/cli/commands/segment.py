@@ -88,25 +88,12 @@ def _labels(options: Namespace, pool: "Pool") -> tuple["np.ndarray", list[Any]]:
 
 
 def _in_file(options: Namespace, pool: "Pool") -> dict[int, Any]:
-    """Several annotators vote, as in a study."""
-    import pandas as pd
+    from dal.study.polls import poll
 
-    from dal.formats import harmonise, locate, read_answers
-    from dal.formats.labels import one_each
-    from dal.study.votes import Tally
-
-    column = options.label_column or "label"
-    answers = read_answers(options.labels, label_column=column, pool_ids=options.id_column)
-    given = [answer for answer in answers.given if answer.label is not None]
-    rows = locate((answer.id for answer in given), pool.ids, pool.rows.n_rows).tolist()
-    placed = (answer._replace(id=row) for answer, row in zip(given, rows, strict=True))
-    votes = one_each(placed, options.labels, pool.ids_of)
-    codes, classes = pd.factorize(pd.Series(harmonise(vote.label for vote in votes), dtype=object))
-    cast = {"position": [vote.id for vote in votes], "annotator": [v.annotator for v in votes]}
-    tally = Tally(pd.DataFrame(cast).assign(kind="class", value=codes))
-    if len(tally.tied):
-        note(f"the annotators are tied on {pool.name_rows(tally.tied)}, so no label counts there")
-    return dict(zip(tally.winners.index, classes[tally.winners], strict=True))
+    labels, tied = poll(options.labels, pool, options.label_column or "label", options.id_column)
+    if len(tied):
+        note(f"the annotators are tied on {pool.name_rows(tied)}, so no label counts there")
+    return labels
 
 
 def _draw(

@@ -1,7 +1,6 @@
 """dal track"""
 
 from argparse import Namespace
-from math import isnan
 from typing import TYPE_CHECKING, Any
 
 from dal.cli.options import add_command, names, whole
@@ -14,12 +13,10 @@ from dal.errors import DalError, listed
 from dal.progress import stage
 
 if TYPE_CHECKING:
-    import numpy as np
     import pandas as pd
 
     from dal.formats import Pool
     from dal.learn.tracking.annotations import Annotations
-    from dal.learn.tracking.posterior import Track
 
 PARAMETERS = {
     "gamma": "of the kernel exp(-gamma d²)",
@@ -55,6 +52,7 @@ def track(options: Namespace) -> None:
     The pool's rows are the frames, in order and at equal steps of time. The column rank of the
     table says which frames to annotate next.
     """
+    from dal.formats.frames import annotated_cells, frame_times, track_table
     from dal.formats.writing import parts_of
     from dal.graph.shelf import held
     from dal.kernels import check_positive
@@ -70,14 +68,14 @@ def track(options: Namespace) -> None:
     )
     with opened(options) as (pipeline, pool):
         outputs, annotations = _read(options, pool)
-        check_no_annotations(options, pool, _cells(pool, outputs, annotations))
-        times = _times(pool)
+        check_no_annotations(options, pool, annotated_cells(pool, outputs, *annotations))
+        times = frame_times(pool)
         with stage("Choosing the parameters", passes=10):
             rows = held(pipeline.rows, pool.n_columns)
             posterior = Posterior.of(rows, times, pipeline.scaling, dynamics, annotations, given)
         with stage("Tracking", passes=3):
             found, batch = posterior.track(), posterior.select(options.n)
-    table = _table(outputs, annotations, found, batch)
+    table = track_table(outputs, annotations, found.outputs, found.std, batch)
     write_rows(parts_of(table), pool, options.out)
     annotated = f"{len(annotations.frames):,} annotated"
     say(f"Wrote {counted(len(table), 'frame')} ({annotated}) to {options.out}.")
@@ -108,53 +106,6 @@ def _read(options: Namespace, pool: "Pool") -> tuple[list[str], "Annotations"]:
         say(f"Outputs: {listed(outputs, shown=20)}.")
     check_output_names(outputs)
     return outputs, annotations or Annotations(np.empty(0, np.int64), np.empty((0, len(outputs))))
-
-
-def _cells(
-    pool: "Pool", outputs: list[str], annotations: "Annotations"
-) -> dict[tuple[str, str], float]:
-    rows = zip(pool.ids_of(annotations.frames), annotations.values.tolist(), strict=True)
-    return {
-        (str(key), name): value
-        for key, values in rows
-        for name, value in zip(outputs, values, strict=True)
-        if not isnan(value)
-    }
-
-
-def _times(pool: "Pool") -> "np.ndarray":
-    """A row that was left out keeps its step, unless its id shows it to be another frame again."""
-    import numpy as np
-
-    from dal.formats.ids import find_ids, id_texts
-
-    if lines := [bad.cause for bad in pool.left_out if bad.row is None]:
-        raise DalError(f"cannot tell a bad frame's place in time: there are {lines[0]}; mend it")
-    rows, n_frames = np.array([bad.row for bad in pool.left_out], np.int64), pool.rows.n_rows
-    steps = np.ones(n_frames + len(rows), np.int64)
-    steps[rows] = find_ids(id_texts(bad.id or "" for bad in pool.left_out), pool.ids, n_frames) < 0
-    return np.delete(steps.cumsum() - 1, rows)
-
-
-def _table(
-    outputs: list[str], annotations: "Annotations", found: "Track", batch: "np.ndarray"
-) -> "pd.DataFrame":
-    import numpy as np
-    import pandas as pd
-
-    from dal.formats.annotations import PREDICTED, STD
-
-    given = np.full(found.outputs.shape, np.nan)
-    given[annotations.frames] = annotations.values
-    parts = {"{}": given, PREDICTED: found.outputs, STD: found.std}
-    columns = {
-        form.format(name): column
-        for form, values in parts.items()
-        for name, column in zip(outputs, values.T, strict=True)
-    }
-    std = np.linalg.norm(found.std, axis=1) if outputs else np.full(len(given), np.nan)
-    rank = pd.Series(np.arange(1, len(batch) + 1), batch, "Int64").reindex(range(len(given)))
-    return pd.DataFrame({**columns, "std": std, "rank": rank})
 
 
 def _draw(outputs: list[str], table: "pd.DataFrame", path: str) -> None:

@@ -15,7 +15,7 @@ from scipy.linalg import blas, lapack
 from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 
-from dal.blocks import even_sizes, spans
+from dal.blocks import even_spans
 from dal.graph import squared_distances
 from dal.learn.regression.columns import evened
 from dal.learn.regression.covariance import Covariance
@@ -138,7 +138,7 @@ class _Pairs(NamedTuple):
 def _lower_triangle(covariance: Covariance, points: np.ndarray) -> tuple[np.ndarray, list[_Pairs]]:
     """Of A, in Fortran's order. It is made in strips that stay in the cache."""
     upper, pairs = np.zeros((len(points), len(points))), []
-    for strip in spans(even_sizes(len(points), STRIP_ROWS)):
+    for strip in even_spans(len(points), STRIP_ROWS):
         lengths = np.sqrt(squared_distances(points[strip], points[strip.start :]))
         np.fill_diagonal(lengths, 0)
         pairs.append(_Pairs(strip, lengths, np.exp(-lengths)))

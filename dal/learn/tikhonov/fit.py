@@ -5,7 +5,7 @@ from math import log
 
 import numpy as np
 
-from dal.blocks import Blocks, even_sizes, evenly_spaced, spans
+from dal.blocks import Blocks, even_spans, evenly_spaced
 from dal.errors import DalError
 from dal.graph.shelf import held
 from dal.kernels import FeatureMap, Kernel, nystroem
@@ -185,4 +185,4 @@ def rows_at(rows: Blocks, places: np.ndarray, n_columns: int) -> Blocks:
 
 
 def _in_tasks(rows: np.ndarray) -> Blocks:
-    return Blocks.of([rows[span] for span in spans(even_sizes(len(rows), 5 * MARGIN_ROWS))])
+    return Blocks.of([rows[span] for span in even_spans(len(rows), 5 * MARGIN_ROWS)])

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
-from dal.blocks import even_sizes, spans
+from dal.blocks import even_spans
 
 MIXES = 32
 
@@ -46,7 +46,7 @@ class Targets:
         return self.given[:, self.columns]
 
     def groups(self, most: int) -> list[tuple[slice, Self]]:
-        return [(span, self.only(span)) for span in spans(even_sizes(len(self.columns), most))]
+        return [(span, self.only(span)) for span in even_spans(len(self.columns), most)]
 
     def sketched(self) -> np.ndarray:
         """The columns, or if many, random mixes of them with the same expected mean square."""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from dal.blocks import Blocks, even_sizes, spans, waves
+from dal.blocks import Blocks, even_spans, spans, waves
 from dal.errors import DalError
 from dal.kernels import FeatureMap
 from dal.learn.tracking.annotations import sites_of
@@ -129,7 +129,7 @@ def sweep(
     local = rows.each(sites - start for sites, start in zip(own, starts, strict=False))
     summaries = rows.map(_summarise, features, parts, local)
     chains = [_Chain(s, rank + s.targets.shape[1], len(probes)) for s in smoothers]
-    runs = spans(even_sizes(len(rows), POOLED_BLOCKS))
+    runs = even_spans(len(rows), POOLED_BLOCKS)
     pooled = Blocks.chain([summaries[run].listed().map(_pooled) for run in runs])
     for wave in waves(len(runs), 8 * len(smoothers) * (rank + max(map(len, own))) ** 2):
         for run in pooled[wave].compute():
