@@ -4,7 +4,7 @@ from dal.blocks.collection import Blocks, in_parallel, persisted
 from dal.blocks.draws import uniform
 from dal.blocks.exchange import HeldMail, Mail, Parcel, Routes, addressed, by_owner
 from dal.blocks.inbox import Inbox
-from dal.blocks.one_task import in_one_task
+from dal.blocks.one_task import a_task_each, column_shares, in_one_task
 from dal.blocks.run import current_client, in_this_process, one_blas_thread
 from dal.blocks.sizes import (
     block_rows,
@@ -25,9 +25,11 @@ __all__ = [
     "Mail",
     "Parcel",
     "Routes",
+    "a_task_each",
     "addressed",
     "block_rows",
     "by_owner",
+    "column_shares",
     "current_client",
     "even_sizes",
     "even_spans",

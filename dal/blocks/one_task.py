@@ -2,13 +2,16 @@
 
 import io
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import cloudpickle
 
 from dal.blocks.collection import Blocks, persisted
+from dal.blocks.placement import seats
 from dal.blocks.run import current_client
+from dal.blocks.sizes import even_spans
 
 T = TypeVar("T")
 
@@ -21,19 +24,36 @@ MOST_FLOATS = 12_000_000
 def in_one_task(n_rows: int, work: Callable[[], T], width: Callable[[], int] = lambda: 1) -> T:
     """`work()`, on a single worker if it is small. The bits are the same either way.
 
-    All `Blocks` that `work` holds go to that worker, and those in its result stay there. `width`
-    gives the number of columns that it works on, and is called only if that matters.
+    `width` gives the number of columns that it works on, and is called only if that matters.
     """
     if n_rows > QUICK_ROWS or not current_client() or n_rows * width() > MOST_FLOATS:
         return work()
-    recipe, given = _without_blocks(work)
-    task = Blocks.of([recipe], [1]).map(_run, *(blocks.listed() for blocks in given))
-    shell, values = persisted(task.field(0), task.field(1))
+    return a_task_each([work])[0]
 
-    def left_there(number: int, sizes: list[int]) -> Blocks:
-        return Blocks.of(range(len(sizes)), sizes).map(_entry, values, number)
 
-    return _with_blocks(shell.compute()[0], left_there)
+def column_shares(n_rows: int, width: int) -> list[slice]:
+    """A run of columns for each of the cluster's threads, or more if one could not hold them."""
+    threads = max(1, len(seats(current_client())))
+    return even_spans(width, max(1, min(MOST_FLOATS // n_rows, -(-width // threads))))
+
+
+def a_task_each(works: Sequence[Callable[[], T]]) -> list[T]:
+    """The results of works that hold equally many `Blocks`.
+
+    All of those go to the work's worker, and those in its result stay there.
+    """
+    recipes, given = zip(*map(_without_blocks, works), strict=True)
+    inputs = (Blocks.chain([b.listed() for b in same]) for same in zip(*given, strict=True))
+    tasks = Blocks.of(recipes, [1] * len(recipes)).map(_run, *inputs)
+    shells, values = persisted(tasks.field(0), tasks.field(1))
+    return [
+        _with_blocks(shell, partial(_left_in, values[[index]]))
+        for index, shell in enumerate(shells.compute())
+    ]
+
+
+def _left_in(values: Blocks, number: int, sizes: list[int]) -> Blocks:
+    return Blocks.of(range(len(sizes)), sizes).map(_entry, values, number)
 
 
 def _run(recipe: bytes, *given: list[Any]) -> tuple[bytes, list[list[Any]]]:

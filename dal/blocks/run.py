@@ -20,6 +20,8 @@ from dal.blocks.fusion import Graph, fused
 from dal.blocks.placement import annotations, seats
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+# A client rests 10 ms after each message, and the next graph would wait behind a release.
+SEND_INTERVAL = 0.0005
 
 _local_scheduler: ContextVar[Callable[..., Any] | None] = ContextVar("scheduler", default=None)
 
@@ -116,6 +118,7 @@ def _finished(client: Any, graph: Graph, keys: list[Any]) -> list[Any]:
     if all(isinstance(future, Future) for future in futures):
         return futures
     graph = fused(graph, keys)
+    client.scheduler_comm.interval = SEND_INTERVAL
     with dask.annotate(**annotations(graph, seats(client))):
         futures = client.get(graph, keys, sync=False)
     for done, future in enumerate(as_completed(futures), start=1):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,10 @@ class Graph:
         parts = matrix, stored.field("outside"), matrix.map(_degrees)
         self.matrix, self.outside, self.degrees = persisted(*parts)
         self._routes = Routes(self.outside, stored)
+
+    @cached_property
+    def n_entries(self) -> int:
+        return self.matrix.map(_n_entries).total()
 
     def product(self, values: Blocks, then: Callable[..., Any] | None = None, *args: Any) -> Blocks:
         """W values; or `then(W values, *args)` on each block, in the same task."""
@@ -184,6 +189,10 @@ def _stacked(shards: list[Edges]) -> Stored:
 
 def _square(rows: slice, matrix: sparse.csr_array) -> sparse.csr_array:
     return matrix[rows, rows]
+
+
+def _n_entries(matrix: sparse.csr_array) -> int:
+    return matrix.nnz
 
 
 def _degrees(matrix: sparse.csr_array) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dal.blocks import Blocks, in_one_task, persisted
+from dal.blocks import Blocks, a_task_each, column_shares, current_client, in_one_task, persisted
 from dal.graph import Graph
 from dal.graph.coarsening import coarsen
 from dal.graph.products import laplacian_product
@@ -15,6 +15,9 @@ from dal.solvers import Level, Preconditioner, Solution, conjugate_gradients
 MAX_STEPS = 5000
 # From this τ a solve takes so few steps that grouping the nodes would not pay.
 QUICK_TAU = 0.01
+# A graph of this many takes 200 MB. Each worker then solves some columns with a copy of its own,
+# since a step that all take together costs a cluster three times its arithmetic.
+WHOLE_ENTRIES = 25_000_000
 
 
 class GroupedInverse(NamedTuple):
@@ -39,7 +42,8 @@ class Field:
         taus = self.free.split(tau) if isinstance(tau, np.ndarray) else tau
         self.free, self._leak = persisted(self.free, graph.degrees.map(_leak, taus))
         weights = graph.degrees.map(_inverse_diagonal, self._leak, self.free)
-        if isinstance(tau, np.ndarray) or tau < QUICK_TAU:
+        self._is_slow = isinstance(tau, np.ndarray) or tau < QUICK_TAU
+        if self._is_slow:
             groups, inverse = coarsen(graph, self.free, self._leak)
             self.preconditioner = Preconditioner(weights.map(Level, groups).persist(), inverse)
         else:
@@ -47,15 +51,19 @@ class Field:
 
     def solve(self, rhs: Blocks, tol: float, max_steps: int = MAX_STEPS) -> Solution:
         """A⁻¹ rhs, in float32. It is zero on the held nodes, where `rhs` is ignored."""
+        rhs = rhs.resized(self.free.sizes).map(_on_free, self.free)
         solve = partial(
             conjugate_gradients,
             partial(self._product, leak=self._leak),
-            rhs.resized(self.free.sizes).map(_on_free, self.free),
             tol=tol,
             max_steps=max_steps,
             preconditioner=self.preconditioner,
         )
-        return in_one_task(rhs.n_rows, solve, partial(_width, rhs))
+        if not (current_client() and self._is_slow and self.graph.n_entries <= WHOLE_ENTRIES):
+            return solve(rhs)
+        shares = column_shares(rhs.n_rows, _width(rhs))
+        works = [partial(solve, rhs.map(_columns, share)) for share in shares]
+        return Solution.side_by_side(a_task_each(works))
 
     def mean(self, prior: Blocks, tol: float, max_steps: int = MAX_STEPS) -> Solution:
         """F with A F = τD F₀ on the free nodes and F = F₀ on the held: F₀ - A⁻¹ L F₀."""
@@ -89,6 +97,10 @@ def propagate(
 
 def _width(values: Blocks) -> int:
     return values[:1].map(np.shape).compute()[0][1]
+
+
+def _columns(values: np.ndarray, share: slice) -> np.ndarray:
+    return values[:, share].copy()
 
 
 def _leak(degrees: np.ndarray, tau: float | np.ndarray) -> np.ndarray:

@@ -1,8 +1,11 @@
-"""Conjugate gradients for A X = B: all columns at once, with X and B in row blocks."""
+"""Conjugate gradients for A X = B: all columns at once, with X and B in row blocks.
 
-from collections.abc import Callable
+A column's bits do not depend on the columns beside it, so they can be shared out in any way.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numba
 import numpy as np
@@ -13,6 +16,8 @@ from dal.solvers.preconditioner import Level, Preconditioner, add_preconditioned
 
 # A row is too short to vectorise, so sums work on flat runs of this many.
 RUN_ROWS = 32
+# BLAS sums in another order for columns that do not fill one of its tiles.
+TILE_COLUMNS = 16
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,13 @@ class Solution:
     converged: bool
     steps: int
     residual: float
+
+    @classmethod
+    def side_by_side(cls, parts: Sequence[Self]) -> Self:
+        first, *others = (part.last_iterate for part in parts)
+        converged, steps = all(part.converged for part in parts), max(part.steps for part in parts)
+        residual = float(np.max([part.residual for part in parts]))
+        return cls(first.map(_side_by_side, *others), converged, steps, residual)
 
     @property
     def values(self) -> Blocks:
@@ -79,6 +91,10 @@ def conjugate_gradients(
     return Solution(state.field(0), residual <= tol, step, residual)
 
 
+def _side_by_side(*parts: np.ndarray) -> np.ndarray:
+    return np.hstack(parts)
+
+
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return np.divide(top, bottom, out=np.zeros_like(top), where=~(bottom <= 0))
 
@@ -95,8 +111,9 @@ def _start(rhs: np.ndarray, level: Level, n_groups: int) -> _State:
 def _summarise(
     sums: np.ndarray, inverse: np.ndarray, earlier: _Summary | None, tol: float
 ) -> _Summary:
-    coarse = inverse @ sums[:-1]
-    squares = sums[-1] + np.abs((coarse * sums[:-1]).sum(axis=0))
+    width = sums.shape[1]
+    coarse = (inverse @ np.pad(sums[:-1], [(0, 0), (0, -width % TILE_COLUMNS)]))[:, :width].copy()
+    squares = sums[-1] + np.abs(_in_turn(coarse * sums[:-1]))
     initial = earlier.initial if earlier else squares
     relative = np.sqrt(_ratio(squares, initial))
     momentum = _ratio(squares, earlier.moving) if earlier else np.zeros_like(squares)
@@ -133,10 +150,15 @@ def _plus_scaled(a: np.ndarray, factors: np.ndarray, b: np.ndarray) -> np.ndarra
 def _column_dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     totals = np.zeros((RUN_ROWS, a.shape[1]))
     _flat_dots(totals.ravel(), a.ravel(), b.ravel())
-    return totals.sum(axis=0)
+    return _in_turn(totals)
 
 
-@numba.njit(nogil=True, cache=True, fastmath={"contract"})
+def _in_turn(rows: np.ndarray) -> np.ndarray:
+    """Their sum. NumPy's own would add a lone column in pairs."""
+    return rows.cumsum(axis=0)[-1].copy()
+
+
+@numba.njit(nogil=True, cache=True)
 def _flat_plus_scaled(out: np.ndarray, a: np.ndarray, factors: np.ndarray, b: np.ndarray) -> None:
     for start in range(0, len(a), len(factors)):
         target, first, second = out[start : start + len(factors)], a[start:], b[start:]
@@ -144,7 +166,7 @@ def _flat_plus_scaled(out: np.ndarray, a: np.ndarray, factors: np.ndarray, b: np
             target[place] = first[place] + factors[place] * second[place]
 
 
-@numba.njit(nogil=True, cache=True, fastmath={"contract"})
+@numba.njit(nogil=True, cache=True)
 def _flat_dots(totals: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
     for start in range(0, len(a), len(totals)):
         first, second = a[start : start + len(totals)], b[start:]

@@ -42,7 +42,7 @@ def _ungrouped(weights: np.ndarray) -> Level:
     return Level(weights, np.zeros(len(weights), np.int32))
 
 
-@numba.njit(nogil=True, cache=True, fastmath={"contract"})
+@numba.njit(nogil=True, cache=True)
 def restrict(
     residual: np.ndarray, weights: np.ndarray, groups: np.ndarray, n_groups: int
 ) -> np.ndarray:
@@ -57,7 +57,7 @@ def restrict(
     return sums
 
 
-@numba.njit(nogil=True, cache=True, fastmath={"contract"})
+@numba.njit(nogil=True, cache=True)
 def add_preconditioned(
     out: np.ndarray,
     residual: np.ndarray,

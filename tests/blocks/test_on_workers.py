@@ -75,7 +75,7 @@ def test_work_in_one_task_takes_blocks_and_leaves_blocks(client):
     assert in_one_task(10**5, os.getpid, width=lambda: 500) == os.getpid()
 
 
-def test_a_solve_gives_the_same_bits_on_threads_in_one_task_and_across_workers(
+def test_a_solve_gives_the_same_bits_on_threads_by_columns_and_across_workers(
     cluster, small_blocks, monkeypatch
 ):
     X = np.random.default_rng(0).normal(size=(600, 3))
@@ -90,7 +90,7 @@ def test_a_solve_gives_the_same_bits_on_threads_in_one_task_and_across_workers(
     on_threads = solved()
     with Client(cluster):
         assert solved() == on_threads
-        monkeypatch.setattr("dal.blocks.one_task.QUICK_ROWS", 0)
+        monkeypatch.setattr("dal.learn.propagation.WHOLE_ENTRIES", 0)
         monkeypatch.setattr("dal.blocks.exchange.BULKY_FLOATS", 0)
         assert solved() == on_threads
 

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from scipy import sparse
 
 from dal.blocks import Blocks
 from dal.errors import ConvergenceError
-from dal.solvers import Level, Preconditioner, conjugate_gradients
+from dal.solvers import Level, Preconditioner, Solution, conjugate_gradients
 
 N, SIZES = 120, [50, 1, 69]
 
@@ -53,6 +54,27 @@ def test_every_column_matches_a_dense_solve_whatever_its_size(operator, name):
     found = solve(matrix, RHS, preconditioner=PRECONDITIONERS[name](matrix)).values.gather()
     expected = np.linalg.solve(matrix, RHS)
     assert (np.abs(found - expected) <= 1e-7 * np.abs(expected).max(axis=0)).all()
+
+
+@pytest.mark.parametrize("max_steps", [9, 1000])
+def test_columns_solved_apart_have_the_bits_of_those_solved_together(max_steps):
+    matrix, rhs = sparse.csr_array(chain().astype("f")), np.hstack([RHS] * 7).astype("f")
+    rhs *= np.random.default_rng(2).random(rhs.shape)
+
+    def solved(columns):
+        return conjugate_gradients(
+            lambda values: blocked(matrix @ values.gather()),
+            blocked(columns),
+            tol=1e-4,
+            max_steps=max_steps,
+            preconditioner=two_level(chain()),
+        )
+
+    whole = solved(rhs)
+    apart = Solution.side_by_side([solved(part) for part in np.hsplit(rhs, [1, 2, 3])])
+    assert np.array_equal(apart.last_iterate.gather(), whole.last_iterate.gather())
+    assert (apart.steps, apart.residual) == (whole.steps, whole.residual)
+    assert apart.converged == whole.converged == (max_steps > 9)
 
 
 def test_groups_save_most_of_the_steps():
