@@ -8,7 +8,7 @@ from typing import Any
 
 from dal import progress
 from dal.blocks.cluster import check_workers_see
-from dal.blocks.collection import in_parallel
+from dal.blocks.collection import even_spans, in_parallel
 from dal.errors import DamagedError
 from dal.store import Folder, Spec
 from dal.store.chunks import check_metadata, read_array
@@ -20,6 +20,8 @@ from dal.study.snapshot import CACHE, SEGMENTS, Snapshot
 from dal.study.workspace import Cluster, connection
 
 Check = Callable[[], Any]
+# Most checks take less time than a cluster needs to schedule them.
+PER_TASK = 16
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,15 @@ def verify(folder: Folder, cluster: Cluster) -> Verified:
         now = Snapshot.latest(folder)
         check_workers_see((folder / MANIFESTS).exists, f"the study {folder}")
         own, derived = [*_history(now), *_segments(now)], list(_cache(folder / CACHE))
-        faults = in_parallel(_fault, own + derived)
+        checks = own + derived
+        runs = in_parallel(_faults, [checks[run] for run in even_spans(len(checks), PER_TASK)])
+    faults = [fault for run in runs for fault in run]
     found = (dict(filter(None, part)) for part in (faults[: len(own)], faults[len(own) :]))
     return Verified(len(faults), *found)
+
+
+def _faults(checks: list[Check]) -> list[tuple[str, str] | None]:
+    return list(map(_fault, checks))
 
 
 def _fault(check: Check) -> tuple[str, str] | None:

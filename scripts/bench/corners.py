@@ -169,23 +169,23 @@ def main() -> None:
     options = parser.parse_args()
     warnings.simplefilter("ignore")
 
-    def columns(suffix: str) -> dict[str, pd.Series]:
+    def once(suffix: str) -> dict[str, dict[str, float]]:
         run = partial(timed, parts[options.part], only=options.only)
         run("1k"), dal.predict(*shape(60_000))  # to load the code
-        return {
-            name + suffix: pd.DataFrame(run(name) for _ in range(options.runs)).median()
-            for name in options.shapes or SHAPES
-        }
+        return {name + suffix: run(name) for name in options.shapes or SHAPES}
 
-    found = columns("")
-    if options.cluster:
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            dask_cluster(Path(folder)) as address,
-            Client(scheduler_file=str(address)),
-        ):
-            found |= columns(", cluster")
-    times = pd.DataFrame(found).map("{:.2f}".format).replace("nan", "refused")
+    runs = []
+    for _ in range(options.runs):  # in turns, as the machine's speed drifts
+        runs.append(once(""))
+        if options.cluster:
+            with (
+                tempfile.TemporaryDirectory() as folder,
+                dask_cluster(Path(folder)) as address,
+                Client(scheduler_file=str(address)),
+            ):
+                runs[-1] |= once(", cluster")
+    found = pd.concat(map(pd.DataFrame, runs)).groupby(level=0, sort=False).median()
+    times = found.map("{:.2f}".format).replace("nan", "refused")
     table(("seconds", *times), *times.itertuples())
 
 
