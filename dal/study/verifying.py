@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from dal import progress
+from dal.blocks import even_spans, in_parallel
 from dal.blocks.cluster import check_workers_see
-from dal.blocks.collection import even_spans, in_parallel
 from dal.errors import DamagedError
 from dal.store import Folder, Spec
 from dal.store.chunks import check_metadata, read_array
